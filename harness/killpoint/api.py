@@ -1,0 +1,201 @@
+"""A client for any kind, in plain dicts. It shares its connections with the proxy."""
+
+import asyncio
+import json
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from killpoint import loop
+from killpoint.errors import KillpointError
+
+Object = dict[str, Any]
+
+MERGE_PATCH = "application/merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
+
+
+class ApiError(KillpointError):
+    """The API server refused a request, or, with code 0, could not be reached."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    watchable: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        parts = ["/apis" if self.group else "/api", self.api_version]
+        if self.namespaced and namespace:
+            parts += ["namespaces", namespace]
+        return "/".join([*parts, self.plural, *([name] if name else [])])
+
+
+class AsyncApi:
+    """For code that runs on the loop."""
+
+    def __init__(self, server: str, tls: ssl.SSLContext, headers: Mapping[str, str]) -> None:
+        self.server = server
+        self.tls = tls
+        self.headers = dict(headers)
+        self.resources: list[Resource] = []  # every served version; a group's preferred one comes first
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=tls, limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept-Encoding", "Content-Type"),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = "application/json",
+        accept: str = "application/json",
+    ) -> Object:
+        try:
+            async with self.session.request(
+                method,
+                self.server + path,
+                data=None if body is None else json.dumps(body, default=str).encode(),
+                headers={**self.headers, "Content-Type": content_type, "Accept": accept},
+                timeout=_REQUEST_TIMEOUT,
+            ) as response:
+                raw = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"the API server did not answer {method} {path}: {error!r}") from error
+        is_json = response.content_type == "application/json"
+        reply: Object = json.loads(raw) if is_json else {"message": raw.decode(errors="replace")}
+        if response.status >= 400:
+            raise ApiError(response.status, f"{method} {path}: {response.status} {reply.get('message', '')}")
+        return reply
+
+    async def watch(self, path: str, version: str) -> AsyncIterator[tuple[str, Object]]:
+        """Events after `version`, until the server ends the watch. An expired one raises ApiError 410."""
+        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        try:
+            async with self.session.get(self.server + path, params=query, headers=self.headers) as response:
+                if response.status != 200:
+                    raise ApiError(response.status, f"watch {path}: {response.status}")
+                pending = b""
+                async for chunk in response.content.iter_any():
+                    *lines, pending = (pending + chunk).split(b"\n")
+                    for event in map(json.loads, lines):
+                        if event["type"] == "ERROR":
+                            status = event["object"]
+                            raise ApiError(status.get("code", 500), f"watch {path}: {status.get('message')}")
+                        yield event["type"], event["object"]
+        except aiohttp.ClientError as error:
+            raise ApiError(0, f"watch {path}: {error!r}") from error
+
+    async def discover(self) -> list[Resource]:
+        accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+        replies = await asyncio.gather(*(self.request("GET", p, accept=accept) for p in ("/api", "/apis")))
+        self.resources = [
+            Resource(
+                f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
+                entry["responseKind"]["kind"],
+                entry["resource"],
+                entry["scope"] == "Namespaced",
+                {"list", "watch"} <= set(entry["verbs"]),
+            )
+            for reply in replies
+            for group in reply["items"]
+            for version in group["versions"]
+            for entry in version.get("resources", [])
+            if entry.get("responseKind")
+        ]
+        return self.resources
+
+    async def resource(self, api_version: str, kind: str) -> Resource:
+        for refresh in (False, True):
+            for resource in await self.discover() if refresh else self.resources:
+                if resource.kind == kind and resource.api_version == api_version:
+                    return resource
+        raise ApiError(404, f"the cluster has no kind {kind} in {api_version}")
+
+    async def path(self, obj: Object, *, named: bool = True) -> str:
+        resource = await self.resource(obj["apiVersion"], obj["kind"])
+        meta = obj["metadata"]
+        return resource.path(meta.get("namespace"), meta["name"] if named else None)
+
+    async def create(self, obj: Object) -> Object:
+        return await self.request("POST", await self.path(obj, named=False), obj)
+
+    async def apply(self, obj: Object) -> Object:
+        path = await self.path(obj) + "?fieldManager=killpoint&force=true"
+        return await self.request("PATCH", path, obj, content_type=APPLY_PATCH)
+
+    async def get(self, obj: Object) -> Object:
+        return await self.request("GET", await self.path(obj))
+
+    async def patch(self, obj: Object, patch: Object, subresource: str = "") -> Object:
+        path = await self.path(obj) + (f"/{subresource}" if subresource else "")
+        return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
+
+    async def delete(self, obj: Object, *, now: bool = False) -> bool:
+        """Delete as kubectl does, and only this UID if `obj` has one. False if it was already gone."""
+        options: Object = {"propagationPolicy": "Background"}
+        if uid := obj["metadata"].get("uid"):
+            options["preconditions"] = {"uid": uid}
+        if now:
+            options["gracePeriodSeconds"] = 0
+        try:
+            await self.request("DELETE", await self.path(obj), options)
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+            return False
+        return True
+
+
+class Api:
+    """The same client for every other thread. Objects are named by apiVersion, kind and metadata."""
+
+    def __init__(self, server: str, tls: ssl.SSLContext, headers: Mapping[str, str] | None = None) -> None:
+        async def connect() -> AsyncApi:
+            return AsyncApi(server, tls, headers or {})
+
+        self.aio = loop.run(connect())
+
+    def request(self, method: str, path: str, body: object = None) -> Object:
+        return loop.run(self.aio.request(method, path, body))
+
+    def resource(self, api_version: str, kind: str) -> Resource:
+        return loop.run(self.aio.resource(api_version, kind))
+
+    def create(self, obj: Object) -> Object:
+        return loop.run(self.aio.create(obj))
+
+    def apply(self, obj: Object) -> Object:
+        return loop.run(self.aio.apply(obj))
+
+    def get(self, obj: Object) -> Object:
+        return loop.run(self.aio.get(obj))
+
+    def patch(self, obj: Object, patch: Object, subresource: str = "") -> Object:
+        return loop.run(self.aio.patch(obj, patch, subresource))
+
+    def delete(self, obj: Object, *, now: bool = False) -> bool:
+        return loop.run(self.aio.delete(obj, now=now))
+
+    def close(self) -> None:
+        loop.run(self.aio.session.close())

@@ -1,0 +1,26 @@
+"""Exit statuses, and the errors that end a command with one message and no traceback."""
+
+from enum import IntEnum
+
+
+class ExitStatus(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    NO_ANSWER = 3
+
+
+class KillpointError(Exception):
+    """killpoint cannot give an answer. The message names the cause and what to do about it."""
+
+    status = ExitStatus.NO_ANSWER
+
+
+class UsageError(KillpointError):
+    """Wrong usage or input."""
+
+    status = ExitStatus.USAGE
+
+
+class Unavailable(KillpointError):
+    """A program cannot be downloaded or built. The message says how else to get it."""

@@ -1,0 +1,30 @@
+"""The one private event loop. It owns the proxy, the observer and the simulated nodes."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+
+
+def _get() -> asyncio.AbstractEventLoop:
+    global _loop
+    with _lock:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="killpoint-loop", daemon=True).start()
+        return _loop
+
+
+def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on the loop and wait for its result. Never call this from the loop itself."""
+    future = asyncio.run_coroutine_threadsafe(coroutine, _get())
+    try:
+        return future.result()
+    except KeyboardInterrupt:
+        future.cancel()
+        raise
