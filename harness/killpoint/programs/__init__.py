@@ -1,0 +1,71 @@
+"""Pinned binaries: fetched or built once, verified, and kept in the user's cache."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from killpoint.api import Object
+from killpoint.errors import Unavailable, UsageError
+from killpoint.programs import cache, conda, golang
+from killpoint.programs.pins import MODULES, PACKAGES, Module, Package
+
+_PINS: dict[str, Package | Module] = {
+    **{name: package for package in PACKAGES.values() for name in package.programs if name != "go"},
+    **{name: module for module in MODULES.values() for name in module.programs},
+}
+NAMES = tuple(_PINS)
+
+
+def _pin(name: str) -> Package | Module:
+    if name not in _PINS:
+        raise UsageError(f"there is no program {name!r}; choose from {', '.join(NAMES)}")
+    return _PINS[name]
+
+
+def version(name: str, overrides: Mapping[str, Path] = {}) -> str:
+    """The pinned version, or "custom" for the user's own build."""
+    return "custom" if name in overrides else _pin(name).version
+
+
+def cached(name: str) -> bool:
+    """Whether the pinned program can be used with no download and no build."""
+    pin = _pin(name)
+    if isinstance(pin, Package):
+        return cache.has(pin.key)
+    return cache.has(pin.key(name)) and (not pin.crds or cache.has(golang.crds_key(pin)))
+
+
+def find(name: str, overrides: Mapping[str, Path] = {}) -> Path:
+    """The program's absolute path, after getting it if need be."""
+    pin = _pin(name)
+    if name in overrides:
+        path = overrides[name].absolute()
+        if not (os.access(path, os.X_OK) and path.is_file()):
+            raise UsageError(f"--program {name}={overrides[name]}: that is not an executable file")
+        return path
+    try:
+        if isinstance(pin, Package):
+            return conda.install(pin) / pin.programs[name]
+        path = golang.build(pin, name)
+        if pin.crds:
+            golang.crds_file(pin)
+    except Unavailable as error:
+        raise Unavailable(
+            f"cannot get {name} {pin.version}: {error}. Try again with `killpoint doctor --install`, "
+            f"or give your own build with `--program {name}=PATH`."
+        ) from error
+    return path
+
+
+def crds(name: str) -> list[Object]:
+    """The CRDs in a scheduler's pinned module. A user's own build is given these too."""
+    module = MODULES[name]
+    try:
+        definitions: list[Object] = json.loads(golang.crds_file(module).read_bytes())
+    except Unavailable as error:
+        raise Unavailable(
+            f"cannot get the CRDs of {name} {module.version}: {error}. "
+            "Try again with `killpoint doctor --install`."
+        ) from error
+    return definitions

@@ -1,0 +1,97 @@
+"""A long-running part of a cluster: its process, its log, and waiting on it."""
+
+import socket
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from killpoint.api import ApiError
+from killpoint.errors import KillpointError
+from killpoint.processes import Process, child_env
+
+PATIENCE_SECONDS = 90
+_PORT_TRIES = 3
+
+
+class PortTaken(KillpointError):
+    pass
+
+
+def free_port(wanted: int = 0) -> int:
+    """A loopback port that is free now. Raises OSError if `wanted` is not."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", wanted))
+        return int(probe.getsockname()[1])
+
+
+def on_free_port(start: Callable[[int], None]) -> None:
+    """Call `start` with a free port, and again if another program takes the port first."""
+    for tries_left in reversed(range(_PORT_TRIES)):
+        try:
+            return start(free_port())
+        except PortTaken:
+            if not tries_left:
+                raise
+
+
+class Daemon:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self._folder = folder
+        self._log = folder / f"{name}.log"
+        self._process: Process | None = None
+
+    def start(self, argv: Sequence[str | Path], env: Mapping[str, str] = {}) -> None:
+        """Start it afresh, with an empty log."""
+        self.stop()
+        # etcd reads any of its flags from the environment, listeners included.
+        clean = {name: value for name, value in child_env(env).items() if not name.startswith("ETCD_")}
+        try:
+            with self._log.open("wb") as log:
+                self._process = Process([str(arg) for arg in argv], env=clean, cwd=self._folder, output=log)
+        except OSError as error:
+            raise KillpointError(f"cannot start {self.name} ({argv[0]}): {error.strerror}") from error
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def _tail(self) -> str:
+        lines = self.log().strip().splitlines()
+        # A Go crash ends in pages of stack, and its cause is at the top.
+        crash = next((n for n, x in enumerate(lines) if x.startswith(("panic:", "fatal error:"))), None)
+        shown = lines[-5:] if crash is None else lines[crash : crash + 5]
+        return "Its log ends:" + "".join(f"\n    {x[:400]}" for x in shown) if shown else "Its log is empty."
+
+    def trouble(self) -> str | None:
+        process = self._process
+        # The second look is for a `stop` from another thread, which is no trouble.
+        if process is None or (status := process.poll()) is None or self._process is not process:
+            return None
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return f"{self.name} {how}. {self._tail()}"
+
+    def wait(self, what: str, done: Callable[[], object], *needs: "Daemon") -> None:
+        """Return once `done()` is true. Fail as soon as this program dies, or one that it `needs`."""
+        began = time.monotonic()
+        refusal = ""
+        while True:
+            try:
+                if done():
+                    return
+            except ApiError as error:
+                refusal = f" The last answer was: {str(error)[:400]}"
+            for daemon in (*needs, self):
+                if trouble := daemon.trouble():
+                    raise (PortTaken if "address already in use" in trouble else KillpointError)(trouble)
+            waited = time.monotonic() - began
+            if waited > PATIENCE_SECONDS:
+                raise KillpointError(
+                    f"{self.name} did not {what} within {PATIENCE_SECONDS} s.{refusal} {self._tail()}"
+                )
+            time.sleep(min(0.1, 0.01 + waited / 10))

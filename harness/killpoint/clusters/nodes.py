@@ -1,0 +1,118 @@
+"""Simulated nodes: the one part of the local cluster that is not real. No container runs."""
+
+import asyncio
+
+from killpoint.api import ApiError, AsyncApi, Object
+from killpoint.clusters import flavors, pod_status
+
+_PODS = "/api/v1/pods"
+_CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}
+_FLAVOR_OF: dict[str, str | None] = {"node-1": None, "node-2": None} | {
+    f"node-{flavor}": flavor for flavor in flavors.FLAVORS
+}
+_RETRY_SECONDS = 0.2
+_SIGTERM_EXIT = 143
+
+
+def _node(name: str, flavor: str | None) -> Object:
+    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
+    ready = {"type": "Ready", "status": "True", "reason": "Simulated", "lastTransitionTime": pod_status.now()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels | (flavors.labels(flavor) if flavor else {})},
+        "spec": {"taints": [flavors.taint(flavor)] if flavor else []},
+        "status": {"capacity": _CAPACITY, "allocatable": _CAPACITY, "conditions": [ready]},
+    }
+
+
+def _path(pod: Object) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+
+
+def _needs_kubelet(pod: Object) -> bool:
+    if pod["spec"].get("nodeName") not in _FLAVOR_OF:
+        return False
+    if "deletionTimestamp" in pod["metadata"]:
+        held = bool(pod["metadata"].get("finalizers"))
+        return bool(pod["metadata"].get("deletionGracePeriodSeconds")) or (
+            held and not pod_status.is_finished(pod)
+        )
+    return bool(pod["status"].get("phase") == "Pending")
+
+
+class Nodes:
+    def __init__(self, api: AsyncApi) -> None:
+        self._api = api
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.trouble: str | None = None
+
+    async def start(self) -> None:
+        for name, flavor in _FLAVOR_OF.items():
+            await self._api.request("POST", "/api/v1/nodes", _node(name, flavor))
+        self._keep(asyncio.create_task(self._watch()))
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def finish(self, pod: Object, *, failed: bool) -> None:
+        while True:
+            try:
+                current = await self._api.request("GET", _path(pod))
+                replaced = pod["metadata"].get("uid") not in (None, current["metadata"]["uid"])
+                if not replaced and not pod_status.is_finished(current):
+                    await self._report(current, pod_status.finished(current, int(failed)))
+                return
+            except ApiError as error:
+                if error.code == 404:
+                    return
+                if error.code != 409:
+                    raise
+
+    def _keep(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.trouble = f"the simulated nodes failed: {error!r}"
+
+    async def _watch(self) -> None:
+        while True:
+            try:
+                listing = await self._api.request("GET", _PODS)
+                for pod in listing["items"]:
+                    self._seen(pod)
+                async for event, pod in self._api.watch(_PODS, listing["metadata"]["resourceVersion"]):
+                    if event in ("ADDED", "MODIFIED"):
+                        self._seen(pod)
+            except ApiError:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def _seen(self, pod: Object) -> None:
+        if _needs_kubelet(pod):
+            self._keep(asyncio.create_task(self._tend({**pod, "apiVersion": "v1", "kind": "Pod"})))
+
+    async def _tend(self, pod: Object) -> None:
+        while True:
+            try:
+                if "deletionTimestamp" not in pod["metadata"]:
+                    await self._report(pod, pod_status.running(pod))
+                elif pod["metadata"].get("finalizers") and not pod_status.is_finished(pod):
+                    # A finalizer's owner, such as the Job controller, waits for a last phase.
+                    await self._report(pod, pod_status.finished(pod, _SIGTERM_EXIT))
+                else:
+                    await self._api.delete(pod, now=True)
+                return
+            except ApiError as error:
+                if error.code in (404, 409):  # a newer version is on its way through the watch
+                    return
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _report(self, pod: Object, status: Object) -> None:
+        # Conditional on the version, so that a late "Running" cannot revive a finished pod.
+        unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+        await self._api.patch(pod, {"metadata": unchanged, "status": status}, "status")

@@ -1,0 +1,143 @@
+"""Child processes and scratch folders that cannot outlive killpoint, even when it gets SIGKILL."""
+
+import atexit
+import contextlib
+import itertools
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from killpoint import guard
+
+# Each tree inherits a variable of its own, named with this prefix. It survives setsid and re-parenting.
+_MARKER = f"KILLPOINT_TREE_{secrets.token_hex(8)}_"
+_AMBIENT_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG")
+
+_serials = itertools.count()
+_guard_lock = threading.Lock()
+_guard: "subprocess.Popen[bytes] | None" = None
+
+
+def _start_time(pid: int) -> int:
+    stat = guard.stat(pid)
+    return stat.started if stat else 0
+
+
+def _guard_pipe() -> IO[bytes]:
+    global _guard
+    with _guard_lock:
+        if _guard is None:
+            _guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", guard.__file__, _MARKER, str(_start_time(os.getpid()))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                cwd="/",
+                start_new_session=True,
+            )
+            atexit.register(_guard.communicate)  # closes the pipe, and waits for the clean-up
+        assert _guard.stdin
+        return _guard.stdin
+
+
+def _tell_guard(kind: str, value: object, *, keep: bool) -> None:
+    # A short write to a pipe is atomic. Once the pipe is closed, the guard has done its work.
+    with contextlib.suppress(BrokenPipeError, ValueError):
+        _guard_pipe().write(json.dumps([kind, str(value), keep]).encode() + b"\n")
+
+
+def scratch(prefix: str = "killpoint-", parent: Path | None = None) -> Path:
+    """A new folder that only this user can read. It goes with `discard`, or with killpoint."""
+    _guard_pipe()
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
+    _tell_guard("folder", folder, keep=True)
+    return folder
+
+
+def discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    _tell_guard("folder", folder, keep=False)
+
+
+def child_env(extra: Mapping[str, str] = {}) -> dict[str, str]:
+    """This environment, but with no way to the user's own cluster and no HTTP proxy for loopback."""
+    env = {name: value for name, value in os.environ.items() if name not in _AMBIENT_CLUSTER}
+    listed = ",".join([env.get("NO_PROXY", ""), env.get("no_proxy", ""), "127.0.0.1,localhost"]).split(",")
+    hosts = dict.fromkeys(host.strip() for host in listed if host.strip())
+    env["NO_PROXY"] = env["no_proxy"] = "*" if "*" in hosts else ",".join(hosts)
+    return {**env, **extra}
+
+
+class Process:
+    """A program and everything it starts. Call `kill` when done with it, even if it has exited."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        output: int | IO[bytes],
+    ) -> None:
+        _guard_pipe()
+        variable = f"{_MARKER}{next(_serials)}"
+        self._marker = f"{variable}="
+        self._popen = subprocess.Popen(
+            argv,
+            env={**env, variable: "1"},
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        self.pid = self._popen.pid
+        _tell_guard("session", self.pid, keep=True)
+        self._started = _start_time(self.pid)
+        self._strangers: set[int] = set()
+        self._lock = threading.Lock()
+        self._killed = False
+
+    def poll(self) -> int | None:
+        """The first process's exit status, or minus its signal. None while it runs."""
+        if self._killed:
+            return self._popen.poll()
+        try:
+            # Left unreaped until `kill`, so that no stranger can be given its id, which names the session.
+            result = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:  # `kill` reaped it just now
+            return self._popen.wait()
+        if result is None:
+            return None
+        return result.si_status if result.si_code == os.CLD_EXITED else -result.si_status
+
+    def kill(self) -> None:
+        """SIGKILL the whole tree, and return once it is dead."""
+        with self._lock:
+            if not self._killed:
+                guard.kill({self.pid}, self._marker, self._started)
+                _tell_guard("session", self.pid, keep=False)
+                self._killed = True
+                self._popen.poll()
+
+    def busy(self) -> bool:
+        """Whether any thread of the tree is runnable or waits for the disk."""
+        if self._killed:
+            return False
+        everyone = guard.numbered()
+        tree = guard.members(everyone - self._strangers, {self.pid}, self._marker, self._started)
+        self._strangers = everyone - tree
+        return any(
+            (stat := guard.stat(f"{pid}/task/{thread}")) and stat.state in b"RD"
+            for pid in tree
+            for thread in guard.numbered(f"/proc/{pid}/task")
+        )

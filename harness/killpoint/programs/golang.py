@@ -1,0 +1,142 @@
+"""Builds a program from its pinned Go module, and takes the module's CRDs."""
+
+import contextlib
+import json
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import yaml
+
+from killpoint import processes
+from killpoint.api import Object
+from killpoint.errors import Unavailable
+from killpoint.programs import cache, conda
+from killpoint.programs.pins import PACKAGES, Module
+from killpoint.progress import step
+
+_TIMEOUT_SECONDS = 2 * 3600
+_CRDS = "crds.json"  # Kueue's take seconds to parse as YAML
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
+
+
+class _Workshop:
+    """A scratch copy of a module's pins, and a Go that is new enough for them."""
+
+    def __init__(self, module: Module, folder: Path) -> None:
+        self._folder = folder
+        self._env = processes.child_env(
+            {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOWORK": "off", "GOTMPDIR": str(folder)}
+        )
+        for foreign in ("GOOS", "GOARCH", "GO111MODULE"):
+            self._env.pop(foreign, None)
+        self._go = shutil.which("go") or ""
+        if not self._go or not self._at_least(module.go_version):
+            self._go = str(conda.install(PACKAGES["go"]) / PACKAGES["go"].programs["go"])
+            self._env.pop("GOROOT", None)
+        for name in ("go.mod", "go.sum"):
+            shutil.copyfile(module.folder / name, folder / name)
+
+    def _at_least(self, version: str) -> bool:
+        try:
+            found = re.search(r"go version go([\d.]+)", self.go("version"))
+        except Unavailable:
+            return False
+        return found is not None and _numbers(found[1]) >= _numbers(version)
+
+    def go(self, *args: str, watch: Callable[[str], None] | None = None) -> str:
+        """Run go and return its output. `watch` is shown the output so far, again and again."""
+        log = self._folder / "go.log"
+        with log.open("wb") as output:
+            try:
+                process = processes.Process([self._go, *args], env=self._env, cwd=self._folder, output=output)
+            except OSError as error:
+                raise Unavailable(f"cannot run {self._go}: {error.strerror}") from error
+        try:
+            deadline = time.monotonic() + _TIMEOUT_SECONDS
+            while (status := process.poll()) is None:
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"`go {args[0]}` did not end within {_TIMEOUT_SECONDS // 3600} hours")
+                if watch:
+                    watch(log.read_text(errors="replace"))
+                time.sleep(0.25 if watch else 0.02)
+        finally:
+            process.kill()
+        text = log.read_text(errors="replace")
+        if status != 0:
+            raise Unavailable(f"`go {args[0]}` ended with status {status}: {_complaint(text)}")
+        return text
+
+
+def _complaint(output: str) -> str:
+    """Go's first errors, without the modules and packages that it lists as it works."""
+    lines = [line.strip() for line in output.splitlines()]
+    errors = [line for line in lines if " " in line and not line.startswith("go: downloading")]
+    return " ".join(errors[:3])[:600] or "it gave no reason"
+
+
+@contextlib.contextmanager
+def _workshop(module: Module) -> Iterator[_Workshop]:
+    # In the cache, since /tmp is often too small for a link.
+    folder = processes.scratch(".build-", cache.root())
+    try:
+        yield _Workshop(module, folder)
+    finally:
+        processes.discard(folder)
+
+
+def build(module: Module, program: str) -> Path:
+    target = module.programs[program]
+    package = f"{module.path}/{target.package}"
+
+    def fill(folder: Path) -> None:
+        with (
+            _workshop(module) as shop,
+            step(f"Building {program} {module.version}, once", estimate=target.seconds) as progress,
+        ):
+            listed = shop.go(
+                *("list", "-mod=readonly", "-buildvcs=false", "-deps", package),
+                watch=lambda text: progress.update(f"{text.count('go: downloading')} modules downloaded"),
+            )
+            # -v names only what it compiles, so progress is the place in the list, which is in build order.
+            order = {name: n for n, name in enumerate(x for x in listed.splitlines() if " " not in x)}
+
+            def show(text: str) -> None:
+                done = max((order.get(name, 0) for name in text.splitlines()), default=0)
+                progress.update(f"{done} of {len(order)} packages")
+
+            flags = ("-mod=readonly", "-buildvcs=false", "-trimpath", "-v")
+            shop.go("build", *flags, "-o", str(folder / program), package, watch=show)
+
+    return cache.entry(module.key(program), fill) / program
+
+
+def crds_key(module: Module) -> str:
+    return module.key(f"{module.name}-crds")
+
+
+def crds_file(module: Module) -> Path:
+    """A JSON list of the module's CRDs. Getting it compiles nothing."""
+
+    def fill(folder: Path) -> None:
+        with _workshop(module) as shop, step(f"Downloading the CRDs of {module.name} {module.version}", 10):
+            shop.go("mod", "download", module.path)
+            source = Path(shop.go("list", "-mod=readonly", "-m", "-f={{.Dir}}", module.path).splitlines()[-1])
+            loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+            crds: list[Object] = [
+                document
+                for pattern in module.crds
+                for file in sorted(source.glob(pattern))
+                for document in yaml.load_all(file.read_text(), loader)
+                if document
+            ]
+        if not crds:
+            raise Unavailable(f"{module.path} {module.version} has no CRDs in {', '.join(module.crds)}")
+        (folder / _CRDS).write_text(json.dumps(crds))
+
+    return cache.entry(crds_key(module), fill) / _CRDS

@@ -1,0 +1,80 @@
+"""Shows that a long step is alive, and how long it should take. A short step shows nothing."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import TextIO
+
+QUIET_SECONDS = 2.0
+LINE_SECONDS = 20.0
+_LONG_SECONDS = 20  # a step expected to take this long is announced at once
+
+_terminal = threading.Lock()  # one step at a time is animated; the others print lines
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+
+
+class Step:
+    def __init__(self, title: str, estimate: float | None) -> None:
+        self._title = title
+        self._estimate = estimate
+        self._detail = ""
+        self._began = time.monotonic()
+        self._over = threading.Event()
+        self._outcome = "stopped after"
+
+    def update(self, detail: str) -> None:
+        self._detail = detail
+
+    def _elapsed(self) -> str:
+        return _duration(time.monotonic() - self._began)
+
+    def _line(self) -> str:
+        expected = f" of about {_duration(self._estimate)}" if self._estimate else ""
+        return f"{self._title}: {self._detail}{', ' if self._detail else ''}{self._elapsed()}{expected}"
+
+    def _show(self, out: TextIO) -> None:
+        if (self._estimate or 0) < _LONG_SECONDS and self._over.wait(QUIET_SECONDS):
+            return
+        with contextlib.suppress(OSError, ValueError):  # a closed stderr must not end the work
+            if out.isatty() and _terminal.acquire(blocking=False):
+                try:
+                    self._animate(out)
+                finally:
+                    _terminal.release()
+            else:
+                expected = f" (about {_duration(self._estimate)})" if self._estimate else ""
+                print(f"{self._title}{expected} ...", file=out, flush=True)
+                while not self._over.wait(LINE_SECONDS):
+                    print(self._line(), file=out, flush=True)
+            print(f"{self._title}: {self._outcome} {self._elapsed()}", file=out, flush=True)
+
+    def _animate(self, out: TextIO) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        spinner = Spinner("dots", Text(self._line()))
+        console = Console(file=out)
+        with Live(spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False):
+            while not self._over.wait(0.25):
+                spinner.update(text=Text(self._line()))
+
+
+@contextlib.contextmanager
+def step(title: str, estimate: float | None = None) -> Iterator[Step]:
+    """Report on the real stderr while the block runs. `estimate` is in seconds."""
+    current = Step(title, estimate)
+    painter = threading.Thread(target=current._show, args=(sys.__stderr__ or sys.stderr,), daemon=True)
+    painter.start()
+    try:
+        yield current
+        current._outcome = "done in"
+    finally:
+        current._over.set()
+        painter.join()
