@@ -1,0 +1,134 @@
+"""Five historical bugs, each as an override of the part that had it. Do not copy from this file."""
+
+from typing import NamedTuple
+
+from killpoint_reference import kueue, manifests
+from killpoint_reference.api import Api
+from killpoint_reference.application import Applications
+from killpoint_reference.cluster import Clusters
+from killpoint_reference.controller import Controller
+from killpoint_reference.gangs import Gangs
+from killpoint_reference.manifests import Placement
+from killpoint_reference.objects import APP_ID, Object, label, owners
+from killpoint_reference.submit import Submission
+
+
+class OwnerAddedLater(Submission):
+    """Creates some pre-resources before the driver, and adopts them with a second write."""
+
+    early_kinds: tuple[str, ...]
+
+    def early(self) -> list[Object]:
+        return [r for r in manifests.pre_resources(self.job) if r["kind"] in self.early_kinds]
+
+    def find(self, resource: Object) -> Object | None:
+        return self.api.get(resource["kind"], resource["metadata"]["name"])
+
+    def start(self) -> Object:
+        for resource in self.early():
+            if not self.find(resource):
+                self.api.create(resource)
+        return super().start()
+
+    def put(self, resource: Object) -> None:
+        found = self.find(resource)
+        if found and not owners(found):
+            self.api.merge(found, {"metadata": {"ownerReferences": resource["metadata"]["ownerReferences"]}})
+        else:
+            super().put(resource)
+
+
+class NoRollback(OwnerAddedLater):
+    early_kinds = ("PodGroup", "ConfigMap")
+
+    def roll_back(self) -> None:
+        pass
+
+
+class PodGroupBeforeOwner(OwnerAddedLater):
+    early_kinds = ("PodGroup",)
+
+    def roll_back(self) -> None:
+        for found in map(self.find, self.early()):
+            if found and not owners(found):
+                self.api.delete(found)
+        super().roll_back()
+
+
+class PlaceholdersUntilTimeout(Gangs):
+    def release(self, driver: Object) -> None:
+        pass
+
+
+class RecoverInListOrder(Gangs):
+    def __init__(self, api: Api) -> None:
+        super().__init__(api)
+        self.first_seen: dict[str, str] = {}
+
+    def originator(self, members: list[Object]) -> Object | None:
+        if not members:
+            return None
+        first = self.first_seen.setdefault(label(members[0], APP_ID), members[0]["metadata"]["name"])
+        return next((pod for pod in members if pod["metadata"]["name"] == first), None)
+
+
+class FlavorsDroppedWithLabel(Controller):
+    """Asks the label, not the Workload, whether there are flavors, and applies the answer anew."""
+
+    def placement(self, root: Object, workload: Object | None) -> Placement:
+        return super().placement(root, workload if label(root, kueue.QUEUE_LABEL) else None)
+
+    def put(self, resource: Object) -> None:
+        found = self.api.get(resource["kind"], resource["metadata"]["name"])
+        if found is None:
+            super().put(resource)
+        elif resource["kind"] == "ConfigMap" and found["data"] != resource["data"]:
+            self.api.merge(found, {"data": resource["data"]})
+        elif resource["kind"] == "StatefulSet":
+            old, new = (each["spec"]["template"]["spec"] for each in (found, resource))
+            if dropped := {
+                key: None for key in old.get("nodeSelector", {}) if key not in new["nodeSelector"]
+            }:
+                spec = {"nodeSelector": dropped, "tolerations": new.get("tolerations")}
+                self.api.merge(found, {"spec": {"template": {"spec": spec}}})
+
+
+class ApplicationsDroppingFlavors(FlavorsDroppedWithLabel, Applications):
+    pass
+
+
+class ClustersDroppingFlavors(FlavorsDroppedWithLabel, Clusters):
+    pass
+
+
+class Parts(NamedTuple):
+    """The program's classes. The defaults are the correct ones."""
+
+    summary: str = ""
+    submission: type[Submission] = Submission
+    gangs: type[Gangs] = Gangs
+    controllers: tuple[type[Controller], ...] = (Applications, Clusters)
+
+
+DEFECTS = {
+    "no-rollback": Parts(
+        "SPARK-37331: ownerless pre-resources come first, and are kept when a write is refused",
+        submission=NoRollback,
+    ),
+    "podgroup-before-owner": Parts(
+        "SPARK-59725: the PodGroup is created with no owner and adopted by a second write",
+        submission=PodGroupBeforeOwner,
+    ),
+    "placeholders-until-timeout": Parts(
+        "YUNIKORN-588: a failed driver's placeholders stay until they time out",
+        gangs=PlaceholdersUntilTimeout,
+    ),
+    "recover-in-list-order": Parts(
+        "YUNIKORN-1217: the first pod listed defines the gang, even if it is an executor",
+        gangs=RecoverInListOrder,
+    ),
+    "flavors-dropped-with-label": Parts(
+        "SPARK-59769: a start repeated after the queue label has gone drops the admitted flavors",
+        controllers=(ApplicationsDroppingFlavors, ClustersDroppingFlavors),
+    ),
+}
