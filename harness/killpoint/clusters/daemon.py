@@ -1,8 +1,9 @@
 """A long-running part of a cluster: its process, its log, and waiting on it."""
 
+import contextlib
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from killpoint.api import ApiError
@@ -27,12 +28,19 @@ def free_port(wanted: int = 0) -> int:
 
 def on_free_port(start: Callable[[int], None]) -> None:
     """Call `start` with a free port, and again if another program takes the port first."""
-    for tries_left in reversed(range(_PORT_TRIES)):
-        try:
+    for _ in range(_PORT_TRIES - 1):
+        with contextlib.suppress(PortTaken):
             return start(free_port())
-        except PortTaken:
-            if not tries_left:
-                raise
+    return start(free_port())
+
+
+@contextlib.contextmanager
+def stopped_on_error(stop: Callable[[], None]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        stop()
+        raise
 
 
 class Daemon:

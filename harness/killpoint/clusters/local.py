@@ -9,7 +9,7 @@ from killpoint import loop, processes, programs
 from killpoint.api import Api, ApiError, Object
 from killpoint.clusters import flags
 from killpoint.clusters.credentials import Credentials
-from killpoint.clusters.daemon import Daemon, free_port, on_free_port
+from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.nodes import Nodes
 from killpoint.errors import KillpointError, UsageError
 from killpoint.progress import step
@@ -37,12 +37,8 @@ class LocalCluster:
         if self._port is not None:
             _require_free(self._port)
         self._binaries = {part: programs.find(part, self._overrides) for part in _PARTS}
-        try:
-            with step("Starting the cluster", estimate=6):
-                self._start(crds)
-        except BaseException:
-            self.stop()
-            raise
+        with step("Starting the cluster", estimate=5), stopped_on_error(self.stop):
+            self._start(crds)
 
     def _start(self, crds: Sequence[Object]) -> None:
         try:
@@ -128,7 +124,7 @@ class LocalCluster:
             conditions = {c["type"]: c for c in self.api.get(crd)["status"].get("conditions") or []}
             if (names := conditions.get("NamesAccepted", {})).get("status") == "False":
                 raise UsageError(f"the CRD {crd['metadata']['name']} was refused: {names['message']}")
-            return conditions.get("Established", {}).get("status") == "True"
+            return bool(conditions.get("Established", {}).get("status") == "True")
 
         def discovered() -> bool:
             return wanted <= {(r.api_version, r.plural) for r in loop.run(self.api.aio.discover())}

@@ -1,0 +1,94 @@
+"""Volcano: its scheduler with the built-in configuration, and the controllers for queues and PodGroups."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from killpoint import programs
+from killpoint.api import Object
+from killpoint.clusters.base import Cluster
+from killpoint.clusters.daemon import Daemon, stopped_on_error
+from killpoint.progress import step
+from killpoint.schedulers.quota import PROBE, QUOTA
+
+_API = "scheduling.volcano.sh/v1beta1"
+_PROGRAMS = ("volcano", "volcano-controller-manager")
+
+
+class Volcano:
+    name = "volcano"
+
+    @staticmethod
+    def prepare(overrides: Mapping[str, Path]) -> tuple[list[Path], list[Object]]:
+        return [programs.find(name, overrides) for name in _PROGRAMS], programs.crds("volcano")
+
+    def __init__(self, cluster: Cluster, overrides: Mapping[str, Path]) -> None:
+        self._binaries, self._crds = self.prepare(overrides)
+        self.version = "custom" if overrides.keys() & _PROGRAMS else programs.version("volcano")
+        self._cluster = cluster
+        self._scheduler, self._controllers = (Daemon(name, cluster.folder) for name in _PROGRAMS)
+
+    def install(self) -> None:
+        api = self._cluster.api
+        with step(f"Starting Volcano {self.version}", estimate=4), stopped_on_error(self.stop):
+            self._cluster.install_crds(self._crds)
+            self.start()
+            self._await_open({"apiVersion": _API, "kind": "Queue", "metadata": {"name": "default"}})
+            metadata = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
+            spec = {"queue": "default", "minMember": 1}
+            canary = api.create({"apiVersion": _API, "kind": "PodGroup", "metadata": metadata, "spec": spec})
+            self._scheduler.wait("admit a PodGroup", lambda: self.admitted(api.get(canary)))
+            api.delete(canary)
+
+    def start(self, kubeconfig: Path | None = None) -> None:
+        # Their metrics and health servers are off unless asked for.
+        shared = [
+            f"--kubeconfig={(kubeconfig or self._cluster.kubeconfig).absolute()}",
+            "--leader-elect=false",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=2000",
+        ]
+        scheduler, controllers = self._binaries
+        with stopped_on_error(self.stop):
+            self._controllers.start([controllers, *shared, "--controllers=pg-controller,queue-controller"])
+            # "." is the cluster's folder. Its full path could be too long for a socket.
+            self._scheduler.start(
+                [scheduler, *shared, "--schedule-period=100ms", "--cache-dump-dir=.", "-v=2"],
+                {"DEBUG_SOCKET_DIR": "."},
+            )
+            self._scheduler.wait(
+                "become ready",
+                lambda: "Scheduler completes Initialization" in self._scheduler.log(),
+                self._controllers,
+            )
+
+    def stop(self) -> None:
+        self._scheduler.stop()
+        self._controllers.stop()
+
+    def trouble(self) -> str | None:
+        return self._scheduler.trouble() or self._controllers.trouble()
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        spec = {"weight": 1, "capability": QUOTA}
+        queue = self._cluster.api.create(
+            {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+        )
+        self._await_open(queue)
+        return [queue]
+
+    def _await_open(self, queue: Object) -> None:
+        self._controllers.wait(
+            f"open the queue {queue['metadata']['name']}",
+            lambda: self._cluster.api.get(queue).get("status", {}).get("state") == "Open",
+        )
+
+    def probe(self, name: str) -> Object:
+        return {
+            "apiVersion": _API,
+            "kind": "PodGroup",
+            "metadata": {"name": PROBE, "namespace": name},
+            "spec": {"queue": name, "minMember": 1, "minResources": dict(QUOTA)},
+        }
+
+    def admitted(self, probe: Object) -> bool:
+        return probe.get("status", {}).get("phase") in ("Inqueue", "Running")
