@@ -1,5 +1,6 @@
-"""Volcano: its scheduler with the built-in configuration, and the controllers for queues and PodGroups."""
+"""Volcano: its scheduler with its default plugins, and the controllers for queues and PodGroups."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from killpoint.schedulers.quota import PROBE, QUOTA
 
 _API = "scheduling.volcano.sh/v1beta1"
 _PROGRAMS = ("volcano", "volcano-controller-manager")
+_TIERS = (("priority", "gang", "conformance"), ("overcommit", "drf", "predicates", "proportion", "nodeorder"))
+_CONFIG = {
+    "actions": "enqueue, allocate, backfill",
+    "tiers": [{"plugins": [{"name": plugin} for plugin in tier]} for tier in _TIERS],
+}
 
 
 class Volcano:
@@ -47,14 +53,16 @@ class Volcano:
             "--kube-api-qps=1000",
             "--kube-api-burst=2000",
         ]
+        # In a folder of its own, because Volcano reloads it whenever anything beside it changes.
+        config = self._cluster.folder / "volcano" / "scheduler.json"
+        config.parent.mkdir(exist_ok=True)
+        config.write_text(json.dumps(_CONFIG))
+        own = [f"--scheduler-conf={config}", "--schedule-period=100ms", "--cache-dump-dir=.", "-v=2"]
         scheduler, controllers = self._binaries
         with stopped_on_error(self.stop):
             self._controllers.start([controllers, *shared, "--controllers=pg-controller,queue-controller"])
             # "." is the cluster's folder. Its full path could be too long for a socket.
-            self._scheduler.start(
-                [scheduler, *shared, "--schedule-period=100ms", "--cache-dump-dir=.", "-v=2"],
-                {"DEBUG_SOCKET_DIR": "."},
-            )
+            self._scheduler.start([scheduler, *shared, *own], {"DEBUG_SOCKET_DIR": "."})
             self._scheduler.wait(
                 "become ready",
                 lambda: "Scheduler completes Initialization" in self._scheduler.log(),

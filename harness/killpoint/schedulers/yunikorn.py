@@ -1,4 +1,4 @@
-"""YuniKorn, unmodified, and kept from opening its REST server: that has no login and binds every interface."""
+"""YuniKorn, unmodified, but kept from opening its REST server, which would be open to the network."""
 
 import json
 import subprocess
