@@ -19,7 +19,8 @@ def _duration(seconds: float) -> str:
 
 
 class Step:
-    def __init__(self, title: str, estimate: float | None) -> None:
+    def __init__(self, title: str, estimate: float | None, only_if_long: bool) -> None:
+        self._only_if_long = only_if_long
         self._title = title
         self._estimate = estimate
         self._detail = ""
@@ -29,6 +30,9 @@ class Step:
 
     def update(self, detail: str) -> None:
         self._detail = detail
+
+    def estimate(self, seconds: float) -> None:
+        self._estimate = seconds
 
     def _elapsed(self) -> str:
         return _duration(time.monotonic() - self._began)
@@ -48,10 +52,12 @@ class Step:
                     _terminal.release()
             else:
                 expected = f" (about {_duration(self._estimate)})" if self._estimate else ""
-                print(f"{self._title}{expected} ...", file=out, flush=True)
+                if not self._only_if_long:
+                    print(f"{self._title}{expected} ...", file=out, flush=True)
                 while not self._over.wait(LINE_SECONDS):
                     print(self._line(), file=out, flush=True)
-            print(f"{self._title}: {self._outcome} {self._elapsed()}", file=out, flush=True)
+            if not self._only_if_long:
+                print(f"{self._title}: {self._outcome} {self._elapsed()}", file=out, flush=True)
 
     def _animate(self, out: TextIO) -> None:
         from rich.console import Console
@@ -67,9 +73,12 @@ class Step:
 
 
 @contextlib.contextmanager
-def step(title: str, estimate: float | None = None) -> Iterator[Step]:
-    """Report on the real stderr while the block runs. `estimate` is in seconds."""
-    current = Step(title, estimate)
+def step(title: str, estimate: float | None = None, *, only_if_long: bool = False) -> Iterator[Step]:
+    """Report on the real stderr while the block runs. `estimate` is in seconds.
+
+    With `only_if_long` no line marks the start or the end: the caller prints a result.
+    """
+    current = Step(title, estimate, only_if_long)
     painter = threading.Thread(target=current._show, args=(sys.__stderr__ or sys.stderr,), daemon=True)
     painter.start()
     try:

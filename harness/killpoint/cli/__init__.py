@@ -1,0 +1,37 @@
+"""The `killpoint` command. It imports little until it has work, so that --help is quick."""
+
+import signal
+import sys
+
+import typer
+
+from killpoint.cli import doctor, replay, run, sweep
+from killpoint.errors import ExitStatus, KillpointError
+
+app = typer.Typer(
+    help="Finds what a Kubernetes batch client or operator leaves behind when it dies halfway.",
+    epilog="Exit status: 0 nothing failed, 1 a check failed, 2 wrong usage or input, 3 no full answer.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(run.run)
+app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
+app.command()(replay.replay)
+app.command()(doctor.doctor)
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app()
+    except KillpointError as error:
+        print(f"killpoint: {error}", file=sys.stderr)
+        sys.exit(error.status)
+    except Exception:
+        # A bug of ours must not look like status 1, a finding.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(ExitStatus.NO_ANSWER)

@@ -66,6 +66,10 @@ class Daemon:
         if process:
             process.kill()
 
+    def busy(self) -> bool:
+        process = self._process
+        return process is not None and process.busy()
+
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 

@@ -1,0 +1,1 @@
+"""The wire between a subject and the API server."""

@@ -19,6 +19,9 @@ class Scheduler(Protocol):
     def stop(self) -> None:
         """SIGKILL it, if it runs."""
 
+    def busy(self) -> bool:
+        """Whether it is using or waiting for a processor right now."""
+
     def trouble(self) -> str | None:
         """If it died unasked: which program, and where its log is."""
 

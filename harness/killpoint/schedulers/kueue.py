@@ -100,6 +100,9 @@ class Kueue:
     def stop(self) -> None:
         self._daemon.stop()
 
+    def busy(self) -> bool:
+        return self._daemon.busy()
+
     def trouble(self) -> str | None:
         return self._daemon.trouble()
 

@@ -73,6 +73,9 @@ class Volcano:
         self._scheduler.stop()
         self._controllers.stop()
 
+    def busy(self) -> bool:
+        return self._scheduler.busy() or self._controllers.busy()
+
     def trouble(self) -> str | None:
         return self._scheduler.trouble() or self._controllers.trouble()
 

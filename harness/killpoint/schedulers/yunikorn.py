@@ -79,6 +79,9 @@ class YuniKorn:
     def stop(self) -> None:
         self._daemon.stop()
 
+    def busy(self) -> bool:
+        return self._daemon.busy()
+
     def trouble(self) -> str | None:
         return self._daemon.trouble()
 

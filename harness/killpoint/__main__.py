@@ -1,0 +1,3 @@
+from killpoint.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The placeholders of a driver that failed or was deleted are gone within five seconds."""
+
+import re
+
+from killpoint import objects
+from killpoint.checks.base import Judgement
+from killpoint.history import END, History
+
+NAME = "placeholders"
+LIMIT = 5.0
+_LONG_TIMEOUT = 60
+
+
+def check(history: History) -> Judgement:
+    judgement = Judgement(NAME, history)
+    lives = history.lives()
+    drivers = {uid for uid, life in lives.items() if history.plays(life[-1].object, "driver")}
+    blow = next((a for a in history.actions if a.what in ("fail", "delete") and a.uid in drivers), None)
+    end = history.mark(END)
+    if blow is None or end is None:
+        return judgement.doubt("the scenario did not get as far as ending the driver")
+    if not history.cast(history.state(blow.seen), "placeholders"):
+        return judgement.doubt("the driver had no placeholder when it ended")
+    driver = lives[blow.uid][-1].object
+    timeout = re.search(r"placeholderTimeoutInSeconds=(\d+)", " ".join(objects.annotations(driver).values()))
+    if timeout and 0 < int(timeout[1]) < _LONG_TIMEOUT:
+        return judgement.doubt(f"a placeholder timeout of {timeout[1]} s cannot be told from a release")
+
+    held = history.state(blow.seen) | {
+        objects.uid(v.object): v.object for v in history.versions[blow.seen : end.seen]
+    }
+    placeholders = history.cast(held, "placeholders")
+    remaining = history.cast(history.state(end.seen), "placeholders")
+    judgement.examined = len(placeholders)
+    until = end.at if remaining else max(lives[objects.uid(pod)][-1].at for pod in placeholders)
+    # A subject that was killed cannot act until it is back.
+    since = max([blow.at, *(start.at for start in history.did("start") if start.at < until)])
+    seconds = round(max(0, until - since), 2)
+
+    event = "failed" if blow.what == "fail" else "was deleted"
+    origin = f"the driver {event}" if since == blow.at else f"{history.job.subject} was restarted"
+    if remaining:
+        judgement.figures["held_seconds"] = seconds
+        outcome = f"{len(remaining)} of {len(placeholders)} were still there {seconds:.1f} s after {origin}"
+    else:
+        judgement.figures["release_seconds"] = seconds
+        outcome = f"The last of {len(placeholders)} went {seconds:.1f} s after {origin}"
+    if seconds > LIMIT:
+        cause = "kept-after-failure" if blow.what == "fail" else "kept-after-deletion"
+        summary = f"{event}, and its placeholders keep their capacity"
+        judgement.fail(driver, cause, summary, f"{outcome}. The limit is {LIMIT:g} s.")
+    elif remaining:
+        judgement.doubt(f"the trial ended too early: {outcome}")
+    return judgement

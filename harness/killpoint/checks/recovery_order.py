@@ -1,0 +1,111 @@
+"""After a restart each gang has its task groups and its driver as originator, and nothing is made twice."""
+
+from dataclasses import dataclass
+
+from killpoint import gangs, objects
+from killpoint.checks.base import Judgement
+from killpoint.history import END, RECOVERED, History, State
+from killpoint.objects import Object
+
+NAME = "recovery-order"
+_ALIAS = "Pod/driver"  # which of many like gangs is hit is a matter of chance
+
+
+@dataclass
+class _Gang:
+    driver: Object
+    members: list[Object]
+    placeholders: list[Object]
+
+    @property
+    def tied(self) -> bool:
+        born = self.driver["metadata"]["creationTimestamp"]
+        return sum(pod["metadata"]["creationTimestamp"] == born for pod in self.members) > 1
+
+    def count(self, pods: list[Object], group: str) -> int:
+        return sum(gangs.task_group(pod) == group for pod in pods)
+
+    def due(self) -> dict[str, int]:
+        """By group, the placeholders needed beside the members that exist."""
+        sizes = gangs.task_groups(self.driver)
+        return {group: size - self.count(self.members, group) for group, size in sizes.items()}
+
+    def lost(self) -> list[str]:
+        return [group for group, due in self.due().items() if self.count(self.placeholders, group) < due]
+
+    def surplus(self, state: State) -> list[str]:
+        # A recoverer may reserve for every member, and give each place up when its member is bound.
+        now = [state[uid] for uid in map(objects.uid, self.members + self.placeholders) if uid in state]
+        waiting = {objects.uid(pod) for pod in self.members} - {
+            objects.uid(pod) for pod in now if pod["spec"].get("nodeName")
+        }
+        holding = [pod for pod in now if objects.uid(pod) not in waiting and not objects.terminating(pod)]
+        return [
+            f"{self.count(self.placeholders, group)} placeholders were made for the group {group}, "
+            f"which needs {size} pods and has {self.count(self.members, group)} members"
+            for group, size in gangs.task_groups(self.driver).items()
+            if max(self.count(self.placeholders, group), self.count(holding, group)) > size
+        ]
+
+
+def _gangs(history: History, seen: int | None) -> list[_Gang]:
+    ever = {objects.uid(version.object): version.object for version in history.versions[:seen]}
+    placeholders = history.cast(ever, "placeholders")
+    return [
+        _Gang(
+            driver := ever[made.uid],
+            [ever[uid] for uid in made.detail["members"] if uid in ever],
+            [pod for pod in placeholders if gangs.application(pod) == gangs.application(driver)],
+        )
+        for made in history.did("create-gang")
+        if made.uid in ever
+    ]
+
+
+def whole(history: History, state: State) -> bool:
+    """Whether there is nothing left to wait for."""
+    return not any(gang.lost() or gang.surplus(state) for gang in _gangs(history, None))
+
+
+def check(history: History) -> Judgement:
+    judgement = Judgement(NAME, history)
+    end = history.mark(END)
+    if end is None or not history.did(RECOVERED):
+        return judgement.doubt("the scenario did not get as far as a recovery")
+
+    # Each gang is judged by the first start that met it: a later one could hide a loss by luck.
+    recovered: dict[str, _Gang] = {}
+    for mark in history.did(RECOVERED):
+        for gang in _gangs(history, mark.seen):
+            recovered.setdefault(objects.uid(gang.driver), gang)
+    judgement.examined = len(recovered)
+    if not any(due > 0 for gang in recovered.values() for due in gang.due().values()):
+        return judgement.doubt("no gang lacked a member, so no placeholder was due")
+    tied = [gang for gang in recovered.values() if gang.tied]
+    if not tied and any(made.detail["tied"] for made in history.did("create-gang")):
+        judgement.doubt("no executor was created in its driver's second")
+
+    lost = [gang for gang in recovered.values() if gang.lost()]
+    judgement.figures = {"gangs": len(recovered), "tied": len(tied), "lost": len(lost)}
+    for gang in lost:
+        ages = "was created in the same second as an executor" if gang.tied else "is older than its executors"
+        judgement.fail(
+            gang.driver,
+            "gang-lost-on-tie" if gang.tied else "gang-lost",
+            "lost its task groups in recovery",
+            f"{len(lost)} of {len(recovered)} gangs lacked placeholders {history.settle:g} s after the "
+            f"restart. This driver {ages}, and only it names the group {gang.lost()[0]}.",
+            _ALIAS,
+        )
+    for gang in _gangs(history, end.seen):
+        for pod in gang.placeholders:
+            if objects.uid(gang.driver) not in (owner["uid"] for owner in objects.owners(pod)):
+                owner = ", ".join(owner["name"] for owner in objects.owners(pod)) or "nothing"
+                message = f"The placeholder {objects.name(pod)} is owned by {owner}."
+                judgement.fail(
+                    gang.driver, "wrong-originator", "is not its gang's originator", message, _ALIAS
+                )
+                break
+        for text in gang.surplus(history.state(end.seen))[:1]:
+            judgement.fail(gang.driver, "made-twice", "has placeholders made twice", f"{text}.", _ALIAS)
+    return judgement

@@ -1,0 +1,40 @@
+"""What every command does around its trials: show them as they end, report, and exit."""
+
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from killpoint.errors import ExitStatus, KillpointError, UsageError
+from killpoint.report import terminal
+from killpoint.results import TrialResult
+from killpoint.run import Run
+from killpoint.sweep import Sweep
+
+
+def require_local(cluster: str) -> None:
+    if cluster != "local":
+        raise UsageError(f"--cluster {cluster}: this version of killpoint runs only on `local`")
+
+
+def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:
+    line = f"{sweep.suite}: {terminal.who(sweep.job.subject, sweep.job.name)}, {sweep.scenario.name}"
+    print(terminal.printable(f"{line}: {terminal.tally(trials)}"), flush=True)
+
+
+def conduct(run: Run, work: Callable[[], None], *, strict: bool) -> NoReturn:
+    complete, usage = False, False
+    try:
+        work()
+        complete = True
+    except KeyboardInterrupt:
+        run.fail("interrupted")
+    except KillpointError as error:
+        run.fail(str(error))
+        usage = isinstance(error, UsageError)
+    finally:
+        run.close(complete=complete)
+    if run.report.trials:
+        print(f"\n{terminal.render(run.report, run.store.folder)}", flush=True)
+    for message in run.report.errors:
+        print(terminal.printable(f"killpoint: {message}"), file=sys.stderr)
+    sys.exit(ExitStatus.USAGE if usage else run.report.status(strict=strict))

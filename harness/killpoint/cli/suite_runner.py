@@ -1,0 +1,60 @@
+"""Runs suite files under pytest, in this process and with none of the user's pytest settings."""
+
+import os
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import pytest
+
+from killpoint import conformance, plugin
+from killpoint.documents import suggest
+from killpoint.errors import KillpointError, UsageError
+from killpoint.run import Run
+from killpoint.session import Session
+from killpoint.subject import Job
+
+_FOLDER = Path(str(resources.files("killpoint.suites")))
+
+
+def files(suites: Sequence[str]) -> list[Path]:
+    for name in suites:
+        if name not in conformance.SUITES:
+            raise UsageError(f"unknown suite {name!r}. {suggest(name, conformance.SUITES)}")
+    return [_FOLDER / f"test_{name.replace('-', '_')}.py" for name in dict.fromkeys(suites)]
+
+
+class _Driver:
+    """Hands the plugin our session, and keeps what pytest would otherwise only print."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.crash: BaseException | None = None
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.stash[plugin.SESSION] = self._session
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[object]) -> None:
+        if call.excinfo and not call.excinfo.errisinstance(pytest.fail.Exception):
+            self.crash = self.crash or call.excinfo.value
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.crash = self._session.error or excinfo.value
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.crash = excinfo.value
+        return True
+
+
+def run(started: Run, jobs: Sequence[Job], paths: Sequence[Path]) -> None:
+    driver = _Driver(Session(started.options, jobs, started))
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(variable, None)
+    arguments = ["-c", os.devnull, f"--rootdir={_FOLDER}", "--noconftest", "--import-mode=importlib"]
+    arguments += ["--disable-plugin-autoload", "--assert=plain", "--capture=no"]
+    arguments += [f"-pno:{name}" for name in ("terminal", "cacheprovider", "faulthandler", "logging")]
+    status = pytest.main([*arguments, *map(str, paths)], plugins=[plugin, driver])
+    if driver.crash:
+        raise driver.crash
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        raise KillpointError(f"pytest could not run the suites: status {status}")

@@ -1,0 +1,96 @@
+"""`killpoint sweep`: any program, with a fault at each of its writes."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from killpoint.cli import options as o
+from killpoint.errors import UsageError
+
+
+def sweep(
+    command: Annotated[
+        list[str] | None, Argument(metavar="-- COMMAND...", help="The program to test.")
+    ] = None,
+    subject: o.Subject = None,
+    root: Annotated[
+        str | None, Option(metavar="KIND", help="What a user deletes. Default: the only ownerless workload.")
+    ] = None,
+    crd: Annotated[
+        list[Path] | None, Option(metavar="FILE|DIR", help="Install these definitions first.")
+    ] = None,
+    setup: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Objects applied before each trial and never judged.")
+    ] = None,
+    apply: Annotated[
+        Path | None, Option(metavar="FILE", help="The command is an operator, and this is its workload.")
+    ] = None,
+    faults: Annotated[
+        str | None,
+        Option(
+            metavar="A,B",
+            help="kill-before and kill-after (the default), reject=CODE[:SECONDS], lost-reply, restart, "
+            "restart-scheduler=NAME, edit=ROLE:JSON, remove-label=KEY, delete=ROLE, fail-pod=ROLE, "
+            "reorder=reverse|shuffle, or all. A+B chains two in one trial, and A@3 fixes the step.",
+        ),
+    ] = None,
+    checks: Annotated[str | None, Option(metavar="A,B", help="Default: all that apply.")] = None,
+    rerun: Annotated[bool, Option("--rerun", help="Start a client again after its fault.")] = False,
+    out: o.Out = None,
+    cluster: o.Cluster = "local",
+    with_: o.With = None,
+    program: o.Program = None,
+    jobs: o.Jobs = None,
+    settle: o.Settle = None,
+    timeout: o.Timeout = None,
+    known_failures: o.KnownFailures = None,
+    strict: o.Strict = False,
+    port: o.Port = None,
+) -> None:
+    """Run a program once, then again with a fault at each of its writes.
+
+    The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
+    """
+    from killpoint import adhoc, conformance, settings
+    from killpoint.cli import conduct
+    from killpoint.run import Options, Run
+    from killpoint.subject import Job, words
+
+    conduct.require_local(cluster)
+    named = settings.schedulers(with_)
+    if subject and not command:
+        found = conformance.jobs(subject, None, named)
+    elif command and not subject:
+        name = Path(command[0]).name
+        found = [
+            conformance.with_schedulers(
+                Job(subject=name, name=name, command=command, folder=Path.cwd()), named
+            )
+        ]
+    else:
+        raise UsageError("give the program to test either after `--` or with --subject FILE")
+    for option, value in (("--faults", faults), ("--checks", checks)):
+        if value is not None and not words(value):
+            raise UsageError(f"{option} is empty")
+    given = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
+    given |= {"faults": words(faults), "checks": words(checks)}
+    found = [
+        job.model_copy(
+            update={key: value for key, value in given.items() if value}
+            | {"crd": [*job.crd, *map(Path.absolute, crd or ())]}
+            | {"setup": [*job.setup, *map(Path.absolute, setup or ())]}
+        )
+        for job in settings.timed(found, settle, timeout)
+    ]
+    sweeps = [each for job in found for each in adhoc.sweeps(job, name_job=len(found) > 1)]
+    options = Options(out, named or (), settings.own_programs(program or ()), jobs, known_failures, port)
+    started = Run(options, found)
+    if len(sweeps) > 1:
+        started.on_sweep = conduct.show_sweep
+
+    def work() -> None:
+        for each in sweeps:
+            started.sweep(each)
+
+    conduct.conduct(started, work, strict=strict)

@@ -1,0 +1,201 @@
+"""All that a trial recorded. Times are seconds since the trial began."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from killpoint import label_selectors, objects, steps
+from killpoint.objects import Object
+from killpoint.steps import Step
+from killpoint.subject import Job
+
+State = dict[str, Object]  # objects by UID
+
+# Marks that scenarios set and checks read.
+SETTLED = "settled"
+RECOVERED = "recovered"
+END = "end"
+
+_YUNIKORN_PLACEHOLDER = ("internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder")
+
+
+class Request(BaseModel):
+    at: float
+    verb: str
+    resource: str  # or the path, where it names no resource
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    alias: str = ""  # only a write that can be a step has one
+    code: int | None = None  # the API server's answer; None if it gave none or was not asked
+    refused: int | None = None  # what the proxy answered in its place; 0 for a dropped connection
+    error: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+    @property
+    def accepted(self) -> bool:
+        return bool(self.alias) and self.code is not None and 200 <= self.code < 300
+
+    @property
+    def creates(self) -> bool:
+        return self.accepted and self.code == 201 and "/" not in self.resource
+
+    @property
+    def write(self) -> tuple[str, str, str]:
+        return self.verb, self.resource, self.alias
+
+
+class Version(BaseModel):
+    at: float
+    deleted: bool
+    object: Object
+
+
+class Action(BaseModel):
+    """Something that the harness did, or a mark in the scenario."""
+
+    at: float
+    what: str
+    seen: int  # how many versions had been observed
+    uid: str = ""
+    detail: dict[str, Any] = {}
+
+
+class Exit(BaseModel):
+    at: float
+    code: int
+    killed: bool  # by the harness
+
+
+class FaultRecord(BaseModel):
+    kind: str
+    spec: str  # as `--faults` takes it
+    step: int | None
+    fired_at: float | None = None
+
+
+class History(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    format: Literal[1] = Field(default=1, alias="schema")
+    job: Job
+    scenario: str
+    namespace: str = ""
+    settle: float
+    timeout: float
+    plan: list[Step] = []  # the clean run's steps
+    expected: list[str] = []  # aliases of what the clean run's subject had made once settled
+    root_alias: str = ""  # where the subject makes the root
+    faults: list[FaultRecord] = []
+    requests: list[Request] = []
+    versions: list[Version] = []
+    actions: list[Action] = []
+    exits: list[Exit] = []
+    roots: list[str] = []
+    given: list[str] = []  # UIDs of what was there for the subject: setup objects, queues
+    outsiders: dict[str, str] = {}  # owners from outside the trial: UID to namespace
+    namespaced: dict[str, bool] = {}  # the scope of each served kind that an owner reference named
+    doubts: list[str] = []  # each makes the trial inconclusive
+    output: str = ""
+    seconds: float = 0
+
+    def did(self, what: str) -> list[Action]:
+        return [action for action in self.actions if action.what == what]
+
+    def mark(self, what: str) -> Action | None:
+        return next(reversed(self.did(what)), None)
+
+    def lives(self) -> dict[str, list[Version]]:
+        """The versions of each of the job's objects. What the cluster or the harness gave it is left out."""
+        lives: dict[str, list[Version]] = {}
+        for version in self.versions:
+            lives.setdefault(objects.uid(version.object), []).append(version)
+        written = self.made()
+        given = set(self.given) | {
+            uid for uid, life in lives.items() if uid not in written and objects.is_furniture(life[0].object)
+        }
+        while more := {
+            uid
+            for uid, life in lives.items()
+            if uid not in given
+            and uid not in written
+            and any(owner["uid"] in given for owner in objects.owners(life[0].object))
+        }:
+            given |= more
+        return {uid: life for uid, life in lives.items() if uid not in given}
+
+    def state(self, seen: int | None = None) -> State:
+        """The job's objects that existed once `seen` versions had been observed."""
+        ours = self.lives()
+        last = {objects.uid(version.object): version for version in self.versions[:seen]}
+        return {uid: version.object for uid, version in last.items() if uid in ours and not version.deleted}
+
+    def made(self) -> dict[str, Request]:
+        """By UID, the request with which the subject created each object."""
+        return {r.uid: r for r in self.requests if r.creates}
+
+    def alias(self, obj: Object) -> str:
+        if request := self.made().get(objects.uid(obj)):
+            return request.alias
+        prefix = obj["metadata"].get("generateName")
+        return steps.pattern(obj["kind"], f"{prefix}*" if prefix else objects.name(obj), self.namespace)
+
+    def writes(self) -> list[Request]:
+        return [request for request in self.requests if request.accepted]
+
+    def before(self, write: Request) -> State:
+        """What existed when a write arrived. Watches lag, so the order is etcd's where it is known."""
+        last = {
+            objects.uid(version.object): version
+            for version in self.versions
+            if (
+                int(objects.version(version.object)) < int(write.resource_version)
+                if write.resource_version
+                else version.at <= write.at
+            )
+        }
+        return {uid: version.object for uid, version in last.items() if not version.deleted}
+
+    def steps(self) -> list[Step]:
+        """The writes that the API server accepted, as a sweep numbers them."""
+        found: list[Step] = []
+        counts: Counter[tuple[str, str, str]] = Counter()
+        marks = [action for action in self.actions if action.detail.get("mark")]
+        adoptions = {
+            (uid, next((objects.version(v.object) for v in life if objects.owners(v.object)), ""))
+            for uid, life in self.lives().items()
+            if not objects.owners(life[0].object)
+        }
+        for request in self.writes():
+            counts[request.write] += 1
+            found.append(
+                Step(
+                    number=len(found) + 1,
+                    verb=request.verb,
+                    resource=request.resource,
+                    alias=request.alias,
+                    occurrence=counts[request.write],
+                    phase=next((mark.what for mark in marks if mark.at >= request.at), ""),
+                    creates=request.creates,
+                    adopts=(request.uid, request.resource_version) in adoptions,
+                )
+            )
+        return found
+
+    def plays(self, obj: Object, role: str) -> bool:
+        """Whether an object is the `root`, or plays a role of the job."""
+        if role == "root":
+            return objects.uid(obj) in self.roots
+        if objects.is_pod(obj) == (role == "template"):
+            return False
+        if any(objects.annotations(obj).get(key) == "true" for key in _YUNIKORN_PLACEHOLDER):
+            return role == "placeholders"
+        selector = getattr(self.job.roles, role)
+        if selector is None:
+            return role == "driver" and objects.uid(obj) in self.roots
+        return label_selectors.matches(selector.replace("{id}", self.namespace), objects.labels(obj))
+
+    def cast(self, state: State, role: str) -> list[Object]:
+        return [obj for obj in state.values() if self.plays(obj, role)]

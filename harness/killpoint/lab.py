@@ -1,0 +1,80 @@
+"""What the trials of a run share: the cluster, its observer and its schedulers."""
+
+import ssl
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from killpoint import loop, schedulers
+from killpoint.certs import Authority
+from killpoint.clusters.base import Cluster
+from killpoint.errors import Unavailable
+from killpoint.objects import Object
+from killpoint.observer import Observer
+from killpoint.schedulers.base import Scheduler
+
+
+class Lab:
+    def __init__(self, cluster: Cluster, programs: Mapping[str, Path]) -> None:
+        self.cluster = cluster
+        self.cancelled = threading.Event()
+        self._programs = programs
+        self._schedulers: dict[str, Scheduler | Unavailable] = {}
+        self._paused: set[str] = set()
+        self._lock = threading.RLock()
+
+        authority = Authority()
+        self.proxy_ca = authority.pem
+        chain = cluster.folder / f"proxy-{id(self)}.pem"
+        chain.touch(mode=0o600)
+        chain.write_bytes(b"".join(authority.issue("127.0.0.1", "localhost")))
+        self.proxy_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        self.proxy_tls.load_cert_chain(chain)
+
+        self.observer = Observer(cluster.api.aio)
+        loop.run(self.observer.refresh())
+
+    @property
+    def components(self) -> dict[str, str]:
+        running = {n: s.version for n, s in self._schedulers.items() if not isinstance(s, Unavailable)}
+        return self.cluster.components | running
+
+    def install_crds(self, crds: Sequence[Object]) -> None:
+        self.cluster.install_crds(crds)
+        loop.run(self.observer.refresh())
+
+    def scheduler(self, name: str, *, resume: bool = True) -> Scheduler:
+        """A scheduler, built and installed when it is first needed."""
+        with self._lock:
+            if name not in self._schedulers:
+                try:
+                    scheduler = schedulers.create(name, self.cluster, self._programs)
+                    scheduler.install()
+                    self._schedulers[name] = scheduler
+                    loop.run(self.observer.refresh())
+                except Unavailable as error:
+                    self._schedulers[name] = error
+            found = self._schedulers[name]
+            if isinstance(found, Unavailable):
+                raise found
+            if resume and name in self._paused:
+                self._paused.remove(name)
+                found.start()
+            return found
+
+    def borrow(self, name: str) -> Scheduler:
+        """A scheduler for a trial to stop and start. It runs for everyone again when next asked for."""
+        with self._lock:
+            scheduler = self.scheduler(name, resume=False)
+            self._paused.add(name)
+            return scheduler
+
+    def trouble(self) -> str | None:
+        running = [s for s in list(self._schedulers.values()) if not isinstance(s, Unavailable)]
+        return self.cluster.trouble() or next(filter(None, (s.trouble() for s in running)), None)
+
+    def close(self) -> None:
+        loop.run(self.observer.close())
+        for scheduler in self._schedulers.values():
+            if not isinstance(scheduler, Unavailable):
+                scheduler.stop()

@@ -1,0 +1,93 @@
+"""Moves that make, end and recover gangs."""
+
+import time
+from dataclasses import dataclass
+
+from killpoint import gangs, objects
+from killpoint.checks import placeholders, recovery_order
+from killpoint.errors import UsageError
+from killpoint.history import RECOVERED
+from killpoint.moves.lifecycle import come_to_rest
+from killpoint.objects import Object
+from killpoint.trial import PATIENCE, Trial
+
+_GAP = 1.1  # creation times have whole seconds
+_LATE_IN_A_SECOND = 0.75
+
+
+@dataclass(frozen=True)
+class EndDriver:
+    """Fail the driver and keep it, or delete it, and wait for its placeholders to go."""
+
+    failed: bool
+
+    def play(self, trial: Trial) -> None:
+        (trial.fail if self.failed else trial.delete)("driver")
+        seconds = placeholders.LIMIT + trial.history.settle
+        trial.wait(lambda state: not trial.history.cast(state, "placeholders"), seconds)
+
+
+@dataclass(frozen=True)
+class CreateGangs:
+    """Make gangs from the job's file: each driver first, in its executors' second or well before."""
+
+    count: int
+    tied: bool = False
+    executors: bool = True
+
+    def play(self, trial: Trial) -> None:
+        first = len(trial.history.did("create-gang"))
+        waiting = []
+        for number in range(first, first + self.count):
+            driver, executors = _read(trial, number)
+            if self.tied and (fraction := time.time() % 1) > _LATE_IN_A_SECOND:
+                time.sleep(1 - fraction)
+            waiting.append((_put(trial, driver), executors if self.executors else []))
+            if self.tied:
+                self._complete(trial, *waiting.pop())
+        if waiting and self.executors:
+            time.sleep(_GAP)
+        for driver, executors in waiting:
+            self._complete(trial, driver, executors)
+        trial.catch_up()
+
+    def _complete(self, trial: Trial, driver: Object, executors: list[Object]) -> None:
+        for pod in executors:
+            pod["metadata"]["ownerReferences"] = [objects.owner_reference(driver)]
+        members = [objects.uid(driver), *(objects.uid(_put(trial, pod)) for pod in executors)]
+        trial.recorder.act("create-gang", objects.uid(driver), members=members, tied=self.tied)
+
+
+def _read(trial: Trial, number: int) -> tuple[Object, list[Object]]:
+    path = trial.job.gang
+    assert path
+    pods = trial.read(path, id=f"{trial.history.namespace}-{number}")
+    drivers = [pod for pod in pods if gangs.task_groups(pod) and trial.history.plays(pod, "driver")]
+    if len(drivers) != 1 or not all(objects.is_pod(pod) and gangs.application(pod) for pod in pods):
+        raise UsageError(
+            f"{path}: expected pods with a label …/app-id, of which one has the role driver "
+            "and an annotation …/task-groups"
+        )
+    if str(number) not in gangs.application(drivers[0]).partition(trial.history.namespace)[2]:
+        raise UsageError(f"{path}: put {{id}} in each pod's name and app-id, so that many gangs can be made")
+    return drivers[0], [pod for pod in pods if pod is not drivers[0]]
+
+
+def _put(trial: Trial, pod: Object) -> Object:
+    assert trial.job.gang
+    return trial.put(pod, trial.job.gang)
+
+
+@dataclass(frozen=True)
+class AwaitRecovery:
+    def play(self, trial: Trial) -> None:
+        history = trial.history
+        come_to_rest(trial, RECOVERED)
+        # The time allowed runs from the last placeholder: a recoverer that is still making them is not done.
+        for _ in range(int(PATIENCE)):
+            writes = len(history.writes())
+            whole = trial.wait(lambda state: recovery_order.whole(history, state), history.settle)
+            if whole or writes == len(history.writes()):
+                break
+        trial.catch_up()
+        trial.mark(RECOVERED)

@@ -1,0 +1,105 @@
+"""Small questions about one Kubernetes object."""
+
+import json
+from typing import Any
+
+import yaml
+
+Object = dict[str, Any]
+
+
+def uid(obj: Object) -> str:
+    return str(obj["metadata"]["uid"])
+
+
+def name(obj: Object) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def namespace(obj: Object) -> str:
+    return str(obj["metadata"].get("namespace", ""))
+
+
+def version(obj: Object) -> str:
+    return str(obj["metadata"]["resourceVersion"])
+
+
+def labels(obj: Object) -> dict[str, str]:
+    return obj.get("metadata", {}).get("labels") or {}
+
+
+def annotations(obj: Object) -> dict[str, str]:
+    return obj.get("metadata", {}).get("annotations") or {}
+
+
+def owners(obj: Object) -> list[Object]:
+    return obj["metadata"].get("ownerReferences") or []
+
+
+def terminating(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def phase(obj: Object) -> str:
+    return str((obj.get("status") or {}).get("phase", ""))
+
+
+def finished(pod: Object) -> bool:
+    return phase(pod) in ("Succeeded", "Failed")
+
+
+def group_kind(obj: Object) -> str:
+    """`apps/StatefulSet`, or `/Pod`. It works on an owner reference too."""
+    return f"{obj['apiVersion'].rpartition('/')[0]}/{obj['kind']}"
+
+
+def is_pod(obj: Object) -> bool:
+    return group_kind(obj) == "/Pod"
+
+
+def label(obj: Object) -> str:
+    return f"{obj['kind']} {name(obj)}"
+
+
+def owner_reference(obj: Object) -> Object:
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "name": name(obj), "uid": uid(obj)}
+
+
+def is_furniture(obj: Object) -> bool:
+    """What Kubernetes puts in every namespace, or keeps for a Service with no owner reference."""
+    return obj["kind"] == "Endpoints" or (obj["kind"], name(obj)) in {
+        ("ServiceAccount", "default"),
+        ("ConfigMap", "kube-root-ca.crt"),
+    }
+
+
+def is_workload(obj: Object) -> bool:
+    """Whether it is a pod or holds the spec of one."""
+
+    def has_containers(value: object) -> bool:
+        if isinstance(value, dict):
+            return isinstance(value.get("containers"), list) or any(map(has_containers, value.values()))
+        return isinstance(value, list) and any(map(has_containers, value))
+
+    return has_containers(obj.get("spec"))
+
+
+def pod_template(obj: Object) -> Object | None:
+    """The pod that an object is or describes: a pod, a StatefulSet, or a ConfigMap with a manifest."""
+    if is_pod(obj):
+        return obj
+    candidates = [(obj.get("spec") or {}).get("template"), obj.get("template")]
+    if obj["kind"] == "ConfigMap":
+        candidates = [_parsed(text) for text in (obj.get("data") or {}).values()]
+    for candidate in candidates:
+        spec = candidate.get("spec") if isinstance(candidate, dict) else None
+        if isinstance(spec, dict) and "containers" in spec:
+            return candidate
+    return None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
+    except (ValueError, yaml.YAMLError):
+        return None

@@ -1,0 +1,68 @@
+"""The pytest plugin. In a project with no test marked `killpoint` it imports and starts nothing."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from killpoint.session import Session, Sweeper
+
+SESSION: "pytest.StashKey[Session]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("killpoint", "the options of `killpoint run`, with a prefix")
+    group.addoption("--killpoint-subject", type=Path, metavar="FILE", help="default: the reference")
+    group.addoption("--killpoint-defect", metavar="NAME", help="bring back a bug in the reference")
+    group.addoption("--killpoint-with", metavar="NAME,...", help="volcano, yunikorn, kueue, or none")
+    group.addoption(
+        "--killpoint-program", action="append", default=[], metavar="NAME=PATH", help="your own build"
+    )
+    group.addoption("--killpoint-jobs", type=int, metavar="N", help="trials at a time")
+    group.addoption("--killpoint-settle", type=float, metavar="SECONDS", help="time to put things right")
+    group.addoption("--killpoint-known-failures", type=Path, metavar="FILE", help="accepted findings")
+    group.addoption("--killpoint-out", type=Path, metavar="DIR", help="where the report goes")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "killpoint(suite, needs=()): run this test for each job of the subject that has these features",
+    )
+
+
+def _session(config: pytest.Config) -> "Session":
+    if SESSION not in config.stash:
+        from killpoint.session import Session
+
+        config.stash[SESSION] = Session.from_pytest(config)
+    return config.stash[SESSION]
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if mark := metafunc.definition.get_closest_marker("killpoint"):
+        jobs = _session(metafunc.config).jobs_for(*mark.args, **mark.kwargs)
+        metafunc.parametrize("killpoint", jobs, ids=[job.name for job in jobs], indirect=True)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if SESSION in config.stash:
+        config.stash[SESSION].arrange(items)
+
+
+@pytest.fixture
+def killpoint(request: pytest.FixtureRequest) -> "Sweeper":
+    """Sweeps one job of the subject, and fails the test unless every trial passes."""
+    return _session(request.config).sweeper(request)
+
+
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
+    if SESSION in session.config.stash:
+        session.config.stash[SESSION].finish(complete=exitstatus in (0, 1) and not session.shouldfail)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if SESSION in config.stash and (summary := config.stash[SESSION].summary()):
+        terminalreporter.section("killpoint")
+        terminalreporter.line(summary)

@@ -1,0 +1,256 @@
+"""One trial's TLS proxy. It owns the sockets; what to do with a write is its listener's decision."""
+
+import asyncio
+import json
+import secrets
+import ssl
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict, MultiMapping
+from yarl import URL
+
+from killpoint.api import ApiError, AsyncApi
+from killpoint.history import Request
+from killpoint.objects import Object
+from killpoint.proxy import wire
+from killpoint.proxy.tunnel import tunnel
+
+MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
+_HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "content-length"}
+_NOT_FORWARDED = _HOP_BY_HOP | {"host", "authorization", "expect"}
+
+
+@dataclass
+class Reply:
+    code: int
+    headers: CIMultiDict[str]
+    body: bytes
+
+
+Forward = Callable[[], Awaitable[Reply]]
+
+
+class Listener(Protocol):
+    def saw(self, call: wire.Call, path: str, kind: str) -> Request:
+        """Record a request. The proxy fills in the outcome of those that cannot be steps."""
+
+    async def write(self, record: Request, body: bytes, forward: Forward) -> Reply | None:
+        """Handle a write that can be a step. None drops the connection unanswered."""
+
+    @property
+    def reorders(self) -> bool: ...
+
+    def reorder(self, items: list[Object]) -> list[Object]: ...
+
+
+def refusal(code: int, message: str) -> Reply:
+    body = json.dumps(wire.status(code, message)).encode()
+    return Reply(code, CIMultiDict({"Content-Type": "application/json"}), body)
+
+
+async def _never_again(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp repeats a PUT or DELETE after these two errors, though the first may have been stored."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientError(repr(error)) from error
+
+
+def _without(headers: MultiMapping[str], names: set[str]) -> CIMultiDict[str]:
+    return CIMultiDict((key, value) for key, value in headers.items() if key.lower() not in names)
+
+
+def _response(reply: Reply) -> web.Response:
+    return web.Response(status=reply.code, headers=reply.headers, body=reply.body)
+
+
+class Proxy:
+    def __init__(self, api: AsyncApi, tls: ssl.SSLContext, namespace: str, listener: Listener) -> None:
+        self._api = api
+        self._tls = tls
+        self._namespace = namespace
+        self._listener = listener
+        self._token: str | None = None
+        self._writes: set[asyncio.Task[Reply | None]] = set()
+        self._handlers: set[asyncio.Task[object]] = set()
+        self._streams = 0
+        self.url = ""
+        self.unauthorized = 0
+
+    @property
+    def busy(self) -> bool:
+        """Whether the subject is waiting for an answer. A watch or a log has had its answer."""
+        return len(self._handlers) > self._streams
+
+    async def open(self) -> None:
+        self._http = web.Server(
+            self._handle, handler_cancellation=True, auto_decompress=False, access_log=None
+        )
+        self._server = await asyncio.get_running_loop().create_server(
+            self._http, "127.0.0.1", 0, ssl=self._tls
+        )
+        self.url = f"https://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    def admit(self) -> str:
+        """A token for one start of the subject, so that nothing sent by an earlier one gets through."""
+        self._token = secrets.token_urlsafe(24)
+        return self._token
+
+    def shut_out(self) -> None:
+        self._token = None
+
+    async def drain(self) -> None:
+        """Wait for the writes already forwarded: one can land after its client is dead."""
+        while self._writes:
+            await asyncio.wait(self._writes)
+
+    async def close(self) -> None:
+        self.shut_out()
+        self._server.close()
+        await self.drain()
+        for handler in self._handlers:
+            handler.cancel()
+        for connection in self._http.connections:
+            if connection.transport:
+                connection.transport.abort()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        handler = asyncio.current_task()
+        assert handler
+        self._handlers.add(handler)
+        try:
+            return await self._serve(request)
+        except (aiohttp.ClientError, OSError):
+            return self._drop(request)
+        finally:
+            self._handlers.discard(handler)
+
+    @contextmanager
+    def _streaming(self) -> Iterator[None]:
+        self._streams += 1
+        try:
+            yield
+        finally:
+            self._streams -= 1
+
+    def _drop(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.transport:
+            request.transport.abort()
+        raise asyncio.CancelledError
+
+    def _is_admitted(self, request: web.BaseRequest) -> bool:
+        given = request.headers.get("Authorization", "").partition(" ")[2].encode(errors="replace")
+        return self._token is not None and secrets.compare_digest(given, self._token.encode())
+
+    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
+        if self._token is None:
+            return self._drop(request)
+        if not self._is_admitted(request):
+            self.unauthorized += 1
+            return _response(refusal(401, "killpoint's proxy needs the token from KUBECONFIG"))
+        if request.headers.get("Expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        upgrade = "Upgrade" in request.headers and request.headers["Upgrade"].lower() != "h2c"
+        try:
+            body = b"" if upgrade else await request.clone(client_max_size=MAX_BODY).read()
+        except web.HTTPRequestEntityTooLarge:
+            return _response(refusal(413, f"killpoint's proxy takes bodies of up to {MAX_BODY} bytes"))
+        call = wire.parse(request.method, request.path, request.query, request.content_type, body)
+        kind, namespaced = await self._describe(call)
+        if not self._is_admitted(request):  # it was killed while its body arrived
+            return self._drop(request)
+
+        record = self._listener.saw(call, request.path, kind)
+        url = URL(self._api.server + request.raw_path, encoded=True)
+        if call.verb in ("list", "watch") and namespaced and not call.namespace:
+            url = URL(self._api.server + call.path_in(self._namespace)).with_query(request.query)
+            url = url.update_query(watch="true") if call.verb == "watch" else url
+        headers = _without(request.headers, _NOT_FORWARDED)
+        headers.update(self._api.headers)
+
+        if call.can_be_step:
+            write = asyncio.create_task(
+                self._listener.write(record, body, lambda: self._exchange(request.method, url, headers, body))
+            )
+            self._writes.add(write)
+            write.add_done_callback(self._writes.discard)
+            reply = await asyncio.shield(write)
+            return _response(reply) if reply else self._drop(request)
+        if self._listener.reorders and call.verb == "list":
+            reply = await self._reordered(url, headers)
+            record.code = reply.code
+            return _response(reply)
+        if self._listener.reorders and request.query.get("sendInitialEvents") == "true":
+            record.refused = 400  # clients then fall back to a list, which has an order to change
+            return _response(refusal(400, "killpoint does not stream lists while it reorders them"))
+        if upgrade:
+            headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
+            with self._streaming():
+                await tunnel(request, url, headers.items(), self._api.tls)
+            raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
+        return await self._stream(request, url, headers, body, record)
+
+    async def _describe(self, call: wire.Call) -> tuple[str, bool]:
+        """The kind of a call's resource, and whether it is namespaced."""
+        for refresh in (False, True) if call.plural else ():
+            try:
+                known = await self._api.discover() if refresh else self._api.resources
+            except ApiError:
+                break
+            for resource in known:
+                if resource.plural == call.plural and resource.group == call.group:
+                    return resource.kind, resource.namespaced
+        return "", False
+
+    async def _exchange(self, method: str, url: URL, headers: CIMultiDict[str], body: bytes) -> Reply:
+        async with self._api.session.request(
+            method,
+            url,
+            headers=headers,
+            data=body or None,
+            allow_redirects=False,
+            middlewares=(_never_again,),
+            timeout=aiohttp.ClientTimeout(total=70),  # the API server gives up after 60 s
+        ) as response:
+            return Reply(response.status, _without(response.headers, _HOP_BY_HOP), await response.read())
+
+    async def _reordered(self, url: URL, headers: CIMultiDict[str]) -> Reply:
+        # One page of JSON: every client that asks for protobuf also takes JSON.
+        accepted = [a for a in headers.get("Accept", "").split(",") if "json" in a]
+        headers["Accept"] = ",".join(accepted) or "application/json"
+        headers.popall("Accept-Encoding", None)
+        reply = await self._exchange("GET", url.without_query_params("limit"), headers, b"")
+        listing = wire.read(reply.body)
+        if reply.code == 200 and listing.get("items"):
+            reply.body = json.dumps(listing | {"items": self._listener.reorder(listing["items"])}).encode()
+        return reply
+
+    async def _stream(
+        self, request: web.BaseRequest, url: URL, headers: CIMultiDict[str], body: bytes, record: Request
+    ) -> web.StreamResponse:
+        async with self._api.session.request(
+            request.method,
+            url,
+            headers=headers,
+            data=body or None,
+            allow_redirects=False,
+            middlewares=() if request.method == "GET" else (_never_again,),
+        ) as upstream:
+            record.code = upstream.status
+            kept = _without(upstream.headers, _HOP_BY_HOP)
+            if upstream.content_length is not None and upstream.content_length < 2**16:
+                return _response(Reply(upstream.status, kept, await upstream.read()))
+            response = web.StreamResponse(status=upstream.status, headers=kept)
+            await response.prepare(request)
+            with self._streaming():
+                async for chunk in upstream.content.iter_any():
+                    await response.write(chunk)
+            await response.write_eof()
+            return response

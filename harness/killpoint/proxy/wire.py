@@ -1,0 +1,114 @@
+"""What a request to the API server means, and what a body says. No I/O."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+import yaml
+
+from killpoint.proxy import protobuf
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+_NO_STEP_GROUPS = {"events.k8s.io", "authorization.k8s.io", "authentication.k8s.io"}
+_NO_STEP_RESOURCES = {("", "events"), ("coordination.k8s.io", "leases")}
+_NO_STEP_SUBRESOURCES = {"exec", "attach", "portforward", "proxy", "token"}
+_REASONS = {409: "Conflict", 410: "Expired", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
+_MAX_INFLATED = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Call:
+    verb: str
+    group: str = ""
+    version: str = ""
+    namespace: str = ""
+    plural: str = ""  # empty for discovery, /version and the like
+    name: str = ""
+    subresource: str = ""
+    dry_run: bool = False
+
+    @property
+    def resource(self) -> str:
+        resource = f"{self.plural}.{self.group}" if self.group else self.plural
+        return f"{resource}/{self.subresource}" if self.subresource else resource
+
+    @property
+    def can_be_step(self) -> bool:
+        return not (
+            self.verb in ("get", "list", "watch")
+            or self.dry_run
+            or not self.plural
+            or self.group in _NO_STEP_GROUPS
+            or (self.group, self.plural) in _NO_STEP_RESOURCES
+            or self.subresource in _NO_STEP_SUBRESOURCES
+        )
+
+    def path_in(self, namespace: str) -> str:
+        root = f"/apis/{self.group}" if self.group else "/api"
+        return f"{root}/{self.version}/namespaces/{namespace}/{self.plural}"
+
+
+def parse(
+    method: str, path: str, query: Mapping[str, str], content_type: str = "", body: bytes = b""
+) -> Call:
+    verb = _VERBS.get(method, "get")
+    match path.strip("/").split("/"):
+        case ["api", version, *rest] if rest:
+            group = ""
+        case ["apis", group, version, *rest] if rest:
+            pass
+        case _:
+            return Call(verb)
+    watch = query.get("watch", "false").lower() not in ("false", "0")
+    if rest[0] == "watch" and len(rest) > 1:
+        watch, rest = True, rest[1:]
+    namespace = ""
+    if rest[0] == "namespaces" and len(rest) > 2 and rest[2] not in ("status", "finalize"):
+        namespace, rest = rest[1], rest[2:]
+    plural, name, subresource = [*rest, "", ""][:3]
+    if verb == "get" and (watch or not name):
+        verb = "watch" if watch else "list"
+    elif verb == "patch" and "apply-patch" in content_type:
+        verb = "apply"
+    dry_run = "dryRun" in query or (verb == "delete" and bool(read(body).get("dryRun")))
+    if verb == "delete" and not name:
+        verb = "deletecollection"
+    return Call(verb, group, version, namespace, plural, name, subresource, dry_run)
+
+
+def read(body: bytes) -> dict[str, Any]:
+    """A body in any encoding. One that cannot be read is empty: judging it is the API server's job."""
+    try:
+        if body.startswith(b"\x1f\x8b"):
+            body = zlib.decompressobj(wbits=31).decompress(body, _MAX_INFLATED)
+        if body.startswith(protobuf.MAGIC):
+            return protobuf.read(body)
+        try:
+            value = json.loads(body)
+        except ValueError:
+            value = yaml.load(body, yaml.BaseLoader)
+    except (ValueError, RecursionError, zlib.error, yaml.YAMLError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def metadata(body: bytes) -> dict[str, str]:
+    found = read(body).get("metadata")
+    return {k: v for k, v in found.items() if isinstance(v, str)} if isinstance(found, dict) else {}
+
+
+def status(code: int, message: str) -> dict[str, object]:
+    """An error as the API server words it: clients decide by `reason`, not by the code."""
+    reason = _REASONS.get(code) or HTTPStatus(code).phrase.replace(" ", "")
+    return {
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Failure",
+        "message": message,
+        "reason": reason,
+        "code": code,
+    }

@@ -1,0 +1,103 @@
+"""Starting and killing a subject: a command, or a scheduler that is tested on its own."""
+
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from killpoint.errors import UsageError
+from killpoint.processes import Process, child_env
+from killpoint.schedulers.base import Scheduler
+from killpoint.subject import Job, fill, scripts_folder
+
+_KEPT_BYTES = 32 * 1024
+
+
+class Runner(Protocol):
+    def start(self, blanks: Mapping[str, str]) -> None: ...
+
+    def poll(self) -> int | None: ...
+
+    def busy(self) -> bool: ...
+
+    def kill(self) -> None: ...
+
+    def close(self) -> str:
+        """Finish with it, and return its output."""
+
+
+class CommandRunner:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._process: Process | None = None
+        self._tail = b""
+        self._dropped = 0
+        reading, self._writing = os.pipe()
+        self._reader = threading.Thread(target=self._read, args=(reading,), daemon=True)
+        self._reader.start()
+
+    def _read(self, descriptor: int) -> None:
+        with open(descriptor, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(2**16):
+                self._dropped += max(0, len(self._tail) + len(chunk) - _KEPT_BYTES)
+                self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+
+    def start(self, blanks: Mapping[str, str]) -> None:
+        job = self._job
+        env = child_env({key: fill(value, blanks) for key, value in job.env.items()})
+        env["KUBECONFIG"] = blanks["kubeconfig"]
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), scripts_folder()])
+        # kubectl would otherwise leave a folder in the user's home for each proxy's port.
+        env.setdefault("KUBECACHEDIR", str(Path(blanks["kubeconfig"]).with_name("cache")))
+        argv = [job.executable(), *(fill(argument, blanks) for argument in job.command[1:])]
+        try:
+            self._process = Process(argv, env=env, cwd=job.folder, output=self._writing)
+        except OSError as error:
+            raise UsageError(
+                f"cannot run {job.command[0]}: {error.strerror}. If it is a script, look at its #! line."
+            ) from error
+
+    def poll(self) -> int | None:
+        return self._process.poll() if self._process else None
+
+    def busy(self) -> bool:
+        return self._process is not None and self._process.busy()
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+
+    def close(self) -> str:
+        self.kill()
+        os.close(self._writing)
+        self._reader.join(timeout=5)
+        note = f"[{self._dropped} earlier bytes left out]\n" if self._dropped else ""
+        return note + self._tail.decode(errors="replace")
+
+
+class SchedulerRunner:
+    """Takes the cluster's scheduler away for one trial and runs it through that trial's proxy."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._running = False
+        scheduler.stop()
+
+    def start(self, blanks: Mapping[str, str]) -> None:
+        self._scheduler.start(Path(blanks["kubeconfig"]))
+        self._running = True
+
+    def poll(self) -> int | None:
+        return None if self._running else -9
+
+    def busy(self) -> bool:
+        return self._scheduler.busy()
+
+    def kill(self) -> None:
+        self._scheduler.stop()
+        self._running = False
+
+    def close(self) -> str:
+        self.kill()
+        return ""

@@ -1,0 +1,59 @@
+"""What isolates a trial: a namespace, a queue with each scheduler, and clean-up of both."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from killpoint import objects
+from killpoint.api import ApiError
+from killpoint.clusters.base import Cluster
+from killpoint.objects import Object
+from killpoint.schedulers.base import Scheduler
+
+_POLL_SECONDS = 0.02
+
+
+class Sandbox:
+    def __init__(self, cluster: Cluster, schedulers: Sequence[Scheduler]) -> None:
+        self.name = f"kp-{secrets.token_hex(4)}"
+        self.schedulers = schedulers
+        self.queues: list[Object] = []
+        self._cluster = cluster
+        self._api = cluster.api
+
+    def open(self, flavor: str) -> None:
+        self._cluster.create_namespace(self.name)
+        for scheduler in self.schedulers:
+            self.queues += scheduler.create_queue(self.name, flavor)
+
+    def place(self, obj: Object) -> Object:
+        """Put a manifest that names no namespace into this one."""
+        if self._api.resource(obj["apiVersion"], obj["kind"]).namespaced:
+            obj["metadata"].setdefault("namespace", self.name)
+        return obj
+
+    def has_room(self, scheduler: Scheduler, seconds: float, made: Callable[[Object], None]) -> bool:
+        """Whether a second job that needs the whole queue is admitted. No status field says so reliably."""
+        probe = self._api.create(self.place(scheduler.probe(self.name)))
+        made(probe)
+        try:
+            deadline = time.monotonic() + seconds
+            while not scheduler.admitted(self._api.get(probe)):
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(_POLL_SECONDS)
+            return True
+        finally:
+            self.remove([probe])
+
+    def remove(self, leftovers: Iterable[Object]) -> None:
+        for obj in leftovers:
+            if self._api.delete(obj, now=True) and obj["metadata"].get("finalizers"):
+                with contextlib.suppress(ApiError):  # its own controller may have been quicker
+                    self._api.patch(obj, {"metadata": {"uid": objects.uid(obj), "finalizers": None}})
+
+    def close(self) -> None:
+        """The namespace stays: deleting one takes seconds and slows every later trial."""
+        for queue in reversed(self.queues):
+            self._api.delete(queue)

@@ -1,0 +1,83 @@
+"""Finding a step of the clean run again, though names are random and writes can be parallel."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import BaseModel, ConfigDict
+
+# A hash, a UUID's part or a timestamp; not `v1`, `exec` or `12`.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d]{5,}|\d{6,}|[a-f]{8,}")
+_SEPARATOR = re.compile(r"([-.:])")
+
+
+class Step(BaseModel):
+    """One write that the API server accepted. `write` and `occurrence` identify it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    number: int
+    verb: str
+    resource: str  # with its group and subresource: `pods/status`, `statefulsets.apps`
+    alias: str
+    occurrence: int
+    phase: str  # the mark of the scenario that followed it
+    creates: bool = False
+    adopts: bool = False  # it gave its first owner to an object that was created with none
+
+    @property
+    def write(self) -> tuple[str, str, str]:
+        return self.verb, self.resource, self.alias
+
+    def __str__(self) -> str:
+        _, _, subresource = self.resource.partition("/")
+        return f"{self.verb} {shown(self.alias)}" + (f" {subresource}" if subresource else "")
+
+
+def pattern(kind: str, name: str, trial_id: str) -> str:
+    """`PodGroup/spark-*-podgroup`: what stays of a name from one trial to the next."""
+    parts = _SEPARATOR.split(name.replace(trial_id, "{id}"))
+    return f"{kind}/" + "".join("*" if _RANDOM.fullmatch(part) else part for part in parts)
+
+
+def base(alias: str) -> str:
+    return alias.partition("#")[0]
+
+
+def shown(alias: str) -> str:
+    return alias.replace("/", " ", 1).replace("*", "…").replace("{id}", "…")
+
+
+class Aliases:
+    """Gives each object that a subject writes the alias that its twin had in the clean run."""
+
+    def __init__(self, trial_id: str, known: Iterable[str] = ()) -> None:
+        self._trial_id = trial_id
+        self._known = list(dict.fromkeys(known))
+        self._taken: set[str] = set()
+        self._named: dict[tuple[str, str, str], str] = {}
+
+    def get(self, kind: str, namespace: str, name: str) -> str | None:
+        return self._named.get((kind, namespace, name))
+
+    def reserve(self, kind: str, name: str) -> str:
+        """An alias for an object not met before. `release` it if the write is refused."""
+        wanted = pattern(kind, name, self._trial_id)
+        free = [a for a in self._known if a not in self._taken and a.startswith(f"{kind}/")]
+        alias = next((a for a in free if base(a) == wanted), None)
+        if alias is None and free and wanted not in map(base, self._known):
+            # Some random names do not look random, so take the nearest, and the earliest of equals.
+            words = set(_SEPARATOR.split(wanted.partition("/")[2]))
+            alias = max(free, key=lambda a: len(words & set(_SEPARATOR.split(base(a).partition("/")[2]))))
+        count = 1
+        while alias is None or alias in self._taken:
+            alias = wanted if count == 1 else f"{wanted}#{count}"
+            count += 1
+        self._taken.add(alias)
+        return alias
+
+    def bind(self, kind: str, namespace: str, name: str, alias: str) -> None:
+        self._named[kind, namespace, name] = alias
+
+    def release(self, alias: str) -> None:
+        self._named = {key: value for key, value in self._named.items() if value != alias}
+        self._taken.discard(alias)

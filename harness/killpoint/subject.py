@@ -1,0 +1,233 @@
+"""Subjects and their jobs, from a subject file or from the command line."""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from killpoint import documents, label_selectors
+from killpoint.errors import UsageError
+from killpoint.objects import Object
+
+SCHEDULERS = ("volcano", "yunikorn", "kueue")
+FEATURES = ("gang", "watches-driver", "recovers-gangs", "flavors", "creates-executors")
+_ROLES_NEEDED = {
+    "recovers-gangs": ("driver", "executors"),
+    "flavors": ("driver",),
+    "creates-executors": ("executors",),
+}
+_BLANK = re.compile(r"\{(server|namespace|kubeconfig|queue|id)\}")
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    return _BLANK.sub(lambda match: values[match[1]], text)
+
+
+def split(text: str, separator: str) -> list[str]:
+    """The parts of a list in one string. A separator inside braces belongs to a JSON value."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character == "{") - (character == "}")
+        if character == separator and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def words(value: Any) -> Any:
+    return split(value, ",") if isinstance(value, str) else value
+
+
+def scheduler_list(names: list[str]) -> list[str]:
+    if names == ["none"]:
+        return []
+    for name in (name.partition("@")[0] for name in names):
+        if name == "none":
+            raise ValueError("'none' cannot stand beside a scheduler")
+        if name not in SCHEDULERS:
+            raise ValueError(f"unknown scheduler {name!r}. {documents.suggest(name, (*SCHEDULERS, 'none'))}")
+    return list(dict.fromkeys(names))
+
+
+def _features(names: list[str]) -> list[str]:
+    for name in names:
+        if name not in FEATURES:
+            raise ValueError(f"unknown feature {name!r}. {documents.suggest(name, FEATURES)}")
+    return names
+
+
+def _selector(value: Any) -> Any:
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={wanted}" for key, wanted in value.items())
+    if isinstance(value, str):
+        label_selectors.parse(value)
+    return value
+
+
+def _command(value: Any) -> Any:
+    if isinstance(value, str):
+        return shlex.split(value.replace("\\\n", " "))
+    # YAML reads an unquoted {namespace} as a mapping with one empty key, and empty keys are dropped.
+    if isinstance(value, list) and {} in value:
+        raise ValueError('put quotes around an argument such as "{namespace}"')
+    return value
+
+
+Words = Annotated[list[str], BeforeValidator(words)]
+Paths = Annotated[list[Path], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Selector = Annotated[str | None, BeforeValidator(_selector)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Roles(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    driver: Selector = None
+    executors: Selector = None
+    template: Selector = None
+    placeholders: Selector = None
+
+
+class JobEntry(BaseModel):
+    """A job as a subject file has it."""
+
+    model_config = ConfigDict(extra="forbid", populate_by_name=True)
+
+    name: str = ""
+    command: Annotated[list[str], BeforeValidator(_command)] = []
+    env: dict[str, str] = {}
+    schedulers: Annotated[Words, AfterValidator(scheduler_list)] | None = Field(default=None, alias="with")
+    features: Annotated[Words, AfterValidator(_features)] = []
+    roles: Roles = Roles()
+    root: str | None = None
+    crd: Paths = []
+    setup: Paths = []
+    apply: Path | None = None
+    gang: Path | None = None
+    faults: Words = []
+    checks: Words = []
+    rerun: bool = False
+    settle: Seconds | None = None
+    timeout: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not self.command and not (self.gang and len(self.schedulers or ()) == 1):
+            raise ValueError("a job needs a `command`")
+        if "recovers-gangs" in self.features and not self.gang:
+            raise ValueError("the feature recovers-gangs needs `gang`, a file with the pods of one gang")
+        for feature in self.features:
+            for role in _ROLES_NEEDED.get(feature, ()):
+                if getattr(self.roles, role) is None:
+                    raise ValueError(f"the feature {feature} needs a selector for `{role}` under `roles`")
+        return self
+
+
+class Job(JobEntry):
+    """A job with all that a trial needs to know. One with no command tests its scheduler alone."""
+
+    subject: str
+    version: str = ""
+    folder: Path  # the command's working directory
+    file: Path | None = None
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        return [name.partition("@")[0] for name in self.schedulers or ()]
+
+    @property
+    def scheduler(self) -> str:
+        return "+".join(self.scheduler_names) or "default"
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether it keeps running, and is started again when it dies."""
+        return self.apply is not None or not self.command
+
+    def executable(self) -> str:
+        # Beside this Python too, so that a virtual environment works without being activated.
+        search = os.pathsep.join([self.env.get("PATH", os.environ.get("PATH", "")), scripts_folder()])
+        program = self.command[0]
+        if os.sep in program:
+            path = self.folder / program
+            if not path.is_file():
+                raise UsageError(f"cannot run {program}: there is no file {path}")
+            if not os.access(path, os.X_OK):
+                raise UsageError(f"cannot run {program}: it is not executable (chmod +x {path})")
+            return str(path)
+        if found := shutil.which(program, path=search):
+            return str(Path(found).absolute())
+        hint = " Give the program and each argument as a word of its own." if " " in program else ""
+        raise UsageError(f"cannot run {program!r}: no such command on PATH.{hint}")
+
+    def crds(self) -> list[Object]:
+        found: list[Object] = []
+        for path in self.crd:
+            files = [path]
+            if path.is_dir():
+                files = sorted(f for f in path.rglob("*") if f.suffix in (".yaml", ".yml", ".json"))
+                files = [f for f in files if "CustomResourceDefinition" in documents.read_text(f)]
+            here = [
+                o for f in files for o in documents.manifests(f) if o["kind"] == "CustomResourceDefinition"
+            ]
+            if not here:
+                raise UsageError(f"{path}: holds no CustomResourceDefinition")
+            found += here
+        return found
+
+    def verify(self) -> None:
+        """Report what is wrong with the command or the files before anything is started."""
+        if self.command:
+            self.executable()
+        self.crds()
+        blanks = dict.fromkeys(("server", "namespace", "kubeconfig", "queue", "id"), "x")
+        for path in filter(None, [*self.setup, self.apply, self.gang]):
+            documents.manifests(path, fill(documents.read_text(path), blanks))
+
+
+def scripts_folder() -> str:
+    return sysconfig.get_path("scripts")
+
+
+def _named(jobs: Any) -> Any:
+    if isinstance(jobs, dict) and all(isinstance(job, dict) for job in jobs.values()):
+        return [{"name": name, **job} for name, job in jobs.items()]
+    return jobs
+
+
+class SubjectFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(min_length=1)
+    version: str = ""
+    jobs: Annotated[list[JobEntry], BeforeValidator(_named), Field(min_length=1)]
+
+
+def load(path: Path) -> list[Job]:
+    subject = documents.load(path, SubjectFile)
+    folder = path.absolute().parent
+    jobs: dict[str, Job] = {}
+    for number, entry in enumerate(subject.jobs, 1):
+        name = entry.name or f"job-{number}"
+        if name in jobs:
+            raise UsageError(f"{path}: two jobs are named {name!r}")
+        placed = {
+            "name": name,
+            "subject": subject.name,
+            "version": subject.version,
+            "folder": folder,
+            "file": path.absolute(),
+            "crd": [folder / file for file in entry.crd],
+            "setup": [folder / file for file in entry.setup],
+            "apply": entry.apply and folder / entry.apply,
+            "gang": entry.gang and folder / entry.gang,
+        }
+        jobs[name] = Job.model_validate(dict(entry) | placed)
+    return list(jobs.values())

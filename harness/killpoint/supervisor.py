@@ -1,0 +1,114 @@
+"""Keeps one subject behind its proxy: starts it, kills it, and starts it again when that is due."""
+
+import base64
+import json
+import threading
+
+from killpoint import loop, processes
+from killpoint.history import Exit
+from killpoint.proxy.server import Proxy
+from killpoint.recorder import Recorder
+from killpoint.runners import Runner
+
+_MAX_CRASHES = 5
+
+
+class Supervisor:
+    def __init__(self, runner: Runner, proxy: Proxy, ca: bytes, recorder: Recorder, *, rerun: bool) -> None:
+        self._runner = runner
+        self._proxy = proxy
+        self._ca = ca
+        self._recorder = recorder
+        self._history = history = recorder.history
+        self._rerun = rerun
+        self._folder = processes.scratch()
+        self._tokens: list[str] = []
+        self._lock = threading.Lock()  # a fault kills from another thread
+        self._killed = False
+        self._restart = False
+        self._requests_at_start = 0
+        self.running = False  # until its exit has been recorded
+        name = history.namespace
+        kubeconfig = str(self._folder / "kubeconfig")
+        self.blanks = {
+            "server": proxy.url,
+            "namespace": name,
+            "kubeconfig": kubeconfig,
+            "queue": name,
+            "id": name,
+        }
+
+    @property
+    def connected(self) -> bool:
+        """Whether this start of the subject has made a request."""
+        return len(self._history.requests) > self._requests_at_start
+
+    def busy(self) -> bool:
+        return self.running and (not self.connected or self._proxy.busy or self._runner.busy())
+
+    def start(self) -> None:
+        self._tokens.append(self._proxy.admit())
+        cluster = {
+            "server": self._proxy.url,
+            "certificate-authority-data": base64.b64encode(self._ca).decode(),
+        }
+        context = {"cluster": "killpoint", "user": "killpoint", "namespace": self._history.namespace}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "killpoint", "cluster": cluster}],
+            "users": [{"name": "killpoint", "user": {"token": self._tokens[-1]}}],
+            "contexts": [{"name": "killpoint", "context": context}],
+            "current-context": "killpoint",
+        }
+        (self._folder / "kubeconfig").write_text(json.dumps(config, indent=2))
+        self._killed = self._restart = False
+        self._requests_at_start = len(self._history.requests)
+        self._recorder.act("start")
+        with self._lock:
+            self._runner.start(self.blanks)
+            self.running = True
+
+    def kill(self, *, restart: bool = False) -> None:
+        self._killed, self._restart = True, restart
+        self._proxy.shut_out()
+        with self._lock:
+            self._runner.kill()
+
+    def stop(self) -> None:
+        if self.running:
+            self.kill()
+            self._reap()
+
+    def tend(self) -> None:
+        """Notice an exit. An operator is started again, as its Deployment would do."""
+        if not self.running or self._runner.poll() is None:
+            return
+        code = self._reap()
+        history = self._history
+        fired = sum(fault.fired_at is not None for fault in history.faults)
+        crashes = sum(not exit.killed for exit in history.exits)
+        if history.job.is_operator:
+            again = self._killed or (fired > 0 and crashes <= _MAX_CRASHES)
+        else:
+            again = self._restart or (self._rerun and code != 0 and len(history.exits) <= fired)
+        if again:
+            self.start()
+
+    def _reap(self) -> int:
+        self._proxy.shut_out()
+        self._runner.kill()  # whatever it left behind
+        loop.run(self._proxy.drain())
+        code = self._runner.poll() or 0
+        self._history.exits.append(Exit(at=self._recorder.now(), code=code, killed=self._killed))
+        self.running = False
+        self._recorder.touch()
+        return code
+
+    def close(self) -> None:
+        self._proxy.shut_out()
+        output = self._runner.close()
+        for token in self._tokens:
+            output = output.replace(token, "[token]")
+        self._history.output = output
+        processes.discard(self._folder)

@@ -1,0 +1,233 @@
+"""One run of a scenario, in a namespace of its own, with zero or more faults."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from killpoint import documents, loop, objects
+from killpoint.api import ApiError
+from killpoint.errors import KillpointError, UsageError
+from killpoint.faults import Chain
+from killpoint.history import History, State
+from killpoint.injector import Injector
+from killpoint.lab import Lab
+from killpoint.objects import Object
+from killpoint.proxy.server import Proxy
+from killpoint.recorder import Recorder
+from killpoint.runners import CommandRunner, SchedulerRunner
+from killpoint.sandbox import Sandbox
+from killpoint.subject import fill
+from killpoint.supervisor import Supervisor
+
+PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
+_TICK = 0.05
+
+
+class Unanswerable(KillpointError):
+    """The trial cannot go on, and is inconclusive for this reason."""
+
+
+class Move(Protocol):
+    def play(self, trial: "Trial") -> None: ...
+
+
+class Trial:
+    """What scenarios and faults act on. `play` tells the story."""
+
+    def __init__(self, lab: Lab, history: History, faults: Chain) -> None:
+        self.lab = lab
+        self.api = lab.cluster.api
+        self.history = history
+        self.job = history.job
+        self.faults = faults
+        self.recorder = Recorder(history, lab.observer, self.api)
+        self._seen = 0  # how many versions the last wait decided on
+
+    def play(self, moves: Sequence[Move], *, flavor: str, rerun: bool) -> None:
+        with contextlib.ExitStack() as undo:
+            try:
+                self._open(undo, flavor, rerun)
+                for move in moves:
+                    move.play(self)
+            except UsageError:
+                raise
+            except KillpointError as error:
+                self.recorder.doubt(str(error))
+            self.history.seconds = self.recorder.now()
+            undo.callback(self._stop_recording)
+        if trouble := self.lab.trouble():
+            self.history.doubts[:] = [trouble]  # it explains every other doubt
+
+    def _open(self, undo: contextlib.ExitStack, flavor: str, rerun: bool) -> None:
+        lab, job, history = self.lab, self.job, self.history
+        schedulers = [(lab.scheduler if job.command else lab.borrow)(name) for name in job.scheduler_names]
+        self.sandbox = Sandbox(lab.cluster, schedulers)
+        history.namespace = self.sandbox.name
+        loop.run(lab.observer.subscribe(history.namespace, self.recorder))
+        undo.callback(self._clean_up)
+        self.sandbox.open(flavor)
+        history.given += map(objects.uid, self.sandbox.queues)
+
+        self.injector = Injector(self.recorder, lab.observer, self.faults, self)
+        self.proxy = Proxy(self.api.aio, lab.proxy_tls, history.namespace, self.injector)
+        loop.run(self.proxy.open())
+        undo.callback(lambda: loop.run(self.proxy.close()))
+        runner = CommandRunner(job) if job.command else SchedulerRunner(schedulers[0])
+        self.subject = Supervisor(runner, self.proxy, lab.proxy_ca, self.recorder, rerun=rerun)
+        undo.callback(self.subject.close)
+        for path in job.setup:
+            history.given += [objects.uid(self.put(obj, path)) for obj in self.read(path)]
+
+    def _stop_recording(self) -> None:
+        """Judging ends before clean-up."""
+        self.recorder.resolve_owners()
+        self.recorder.close()
+
+    def _clean_up(self) -> None:
+        def leftovers() -> list[Object]:
+            queues = set(map(objects.uid, self.sandbox.queues))
+            return [
+                o for o in self.recorder.alive() if not (objects.is_furniture(o) or objects.uid(o) in queues)
+            ]
+
+        try:
+            deadline = time.monotonic() + PATIENCE
+            # Controllers may make more while their parents are going. A cancelled run drops its cluster.
+            while not self.lab.cancelled.is_set() and time.monotonic() < deadline:
+                self.recorder.changed.clear()
+                if not (remaining := leftovers()) and not self.recorder.lag():
+                    break
+                self.sandbox.remove(remaining)
+                self.recorder.changed.wait(_TICK)
+            self.sandbox.close()
+        except ApiError as error:
+            self.history.doubts.append(f"cleaning up failed: {error}")
+        finally:
+            loop.run(self.lab.observer.unsubscribe(self.recorder))
+
+    # Waiting
+
+    def wait(self, condition: Callable[[State], object], seconds: float, *, calm: float = 0) -> bool:
+        """Wait until a condition holds and, for `calm` seconds, nothing has been written or changed.
+
+        Only time in which the subject is idle counts, so a slow machine makes a wait longer and
+        never turns it into a finding.
+        """
+        deadline = time.monotonic() + seconds + self.history.timeout
+        idle = quiet = 0.0
+        activity, starts = self.recorder.activity, len(self.history.exits)
+        while True:
+            self.recorder.changed.clear()
+            self._keep_going()
+            if activity != self.recorder.activity:
+                activity, quiet = self.recorder.activity, 0
+            if starts != len(self.history.exits):
+                starts, idle = len(self.history.exits), 0
+            self._seen = len(self.history.versions)
+            if quiet >= calm and condition(self.history.state(self._seen)):
+                return True
+            if idle >= seconds:
+                return False
+            before = time.monotonic()
+            if before > deadline:
+                raise self.hung("kept working" if self.subject.connected else "made no request")
+            self.recorder.changed.wait(_TICK)
+            if not (self.injector.refusing or self.subject.busy()):
+                passed = min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
+                idle, quiet = idle + passed, quiet + passed
+
+    def _keep_going(self) -> None:
+        if self.lab.cancelled.is_set():
+            raise Unanswerable("the run was interrupted")
+        if trouble := self.lab.trouble():
+            raise Unanswerable(trouble)
+        self.subject.tend()
+
+    def hung(self, how: str) -> Unanswerable:
+        return Unanswerable(
+            f"{self.job.subject} {how} for {self.history.timeout:g} s and was stopped. "
+            "If it needs longer, raise --timeout"
+        )
+
+    def catch_up(self) -> None:
+        """Wait until the history shows every write that is known to be stored."""
+        if not self.wait(lambda _: not self.recorder.lag(), PATIENCE):
+            raise Unanswerable("a write was stored, but no watch showed it")
+        self._seen = len(self.history.versions)
+        self.recorder.resolve_owners()
+
+    def mark(self, name: str) -> None:
+        """Name the state on which the last wait decided, for checks to judge."""
+        self.recorder.act(name, seen=self._seen, mark=True)
+
+    # Acting
+
+    def read(self, path: Path, **blanks: str) -> list[Object]:
+        return documents.manifests(path, fill(documents.read_text(path), self.subject.blanks | blanks))
+
+    def put(self, obj: Object, source: Path) -> Object:
+        """Store an object from one of the user's files."""
+        try:
+            obj = self.sandbox.place(obj)
+            stored = self.api.apply(obj) if obj["metadata"].get("name") else self.api.create(obj)
+        except ApiError as error:
+            if 400 <= error.code < 500 or "typed patch" in str(error):
+                advice = ". Give its definition with --crd or --with." if "has no kind" in str(error) else ""
+                raise UsageError(
+                    f"{source}: the cluster refused its {obj['kind']}: {error}{advice}"
+                ) from error
+            raise
+        if objects.namespace(stored) == self.history.namespace:
+            self.recorder.expect(stored)
+        elif self.history.namespace in objects.name(stored):  # otherwise all trials share it
+            self.recorder.adopt(stored)
+        return stored
+
+    def find(self, role: str) -> list[Object]:
+        return [o for o in self.history.cast(self.history.state(), role) if not objects.terminating(o)]
+
+    def _targets(self, role: str) -> list[Object]:
+        deadline = time.monotonic() + PATIENCE
+        while self.recorder.lag() and time.monotonic() < deadline:  # a fault's thread cannot use `wait`
+            self.recorder.changed.wait(_TICK)
+        if found := self.find(role):
+            return found
+        raise Unanswerable(f"nothing plays the role {role}")
+
+    def kill(self, *, restart: bool = False) -> None:
+        self.injector.kills += 1
+        self.subject.kill(restart=restart)
+
+    def restart_scheduler(self, name: str) -> None:
+        scheduler = self.lab.scheduler(name)
+        scheduler.stop()
+        scheduler.start()
+        self.recorder.act("restart-scheduler", name=name)
+
+    def edit(self, role: str, patch: Object) -> None:
+        for obj in self._targets(role):
+            self.recorder.expect(self.api.patch(obj, patch))
+            self.recorder.act("edit", objects.uid(obj), patch=patch)
+
+    def delete(self, role: str) -> None:
+        for obj in self._targets(role):
+            self.remove(obj)
+
+    def remove(self, obj: Object) -> None:
+        seen = len(self.history.versions)
+        self.api.delete(obj)
+        self.recorder.deleted(obj["kind"], objects.namespace(obj))
+        self.recorder.act("delete", objects.uid(obj), seen)
+
+    def fail(self, role: str) -> None:
+        for pod in self._targets(role):
+            self.finish(pod, failed=True)
+
+    def finish(self, pod: Object, *, failed: bool) -> None:
+        if not objects.is_pod(pod):
+            raise Unanswerable(f"{objects.label(pod)} is not a pod")
+        seen = len(self.history.versions)
+        loop.run(self.lab.cluster.finish_pod(pod, failed=failed))
+        self.recorder.act("fail" if failed else "complete", objects.uid(pod), seen)

@@ -1,0 +1,11 @@
+"""Each object reaches the root through owners with the right UID, namespace and scope."""
+
+import pytest
+
+from killpoint.scenario import LIFECYCLE
+from killpoint.session import Sweeper
+
+
+@pytest.mark.killpoint("owner-references", needs=["program"])
+def test_every_object_reaches_the_root_wherever_the_subject_dies(killpoint: Sweeper) -> None:
+    killpoint.sweep(LIFECYCLE, "kill-before,kill-after")

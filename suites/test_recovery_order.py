@@ -1,0 +1,32 @@
+"""After a restart each gang has its task groups and its driver as originator, and nothing is made twice.
+
+The gangs are created while the recoverer is stopped. The placeholders it then makes are the evidence.
+"""
+
+import pytest
+
+from killpoint.scenario import MANY_SPACED, MANY_TIED, RECOVERED_TWICE, TWO_TIED
+from killpoint.session import Sweeper
+
+for_recoverers = pytest.mark.killpoint("recovery-order", needs=["recovers-gangs"])
+
+
+@for_recoverers
+def test_the_driver_leads_when_timestamps_tie(killpoint: Sweeper) -> None:
+    killpoint.sweep(MANY_TIED, "reorder=reverse,reorder=shuffle")
+
+
+@for_recoverers
+def test_the_driver_leads_when_it_is_older(killpoint: Sweeper) -> None:
+    """The control: a recoverer that passes here and fails above sorts by time, with no tie-break."""
+    killpoint.sweep(MANY_SPACED, "reorder=reverse")
+
+
+@for_recoverers
+def test_a_second_restart_makes_nothing_again(killpoint: Sweeper) -> None:
+    killpoint.sweep(RECOVERED_TWICE)
+
+
+@pytest.mark.killpoint("recovery-order", needs=["program", "recovers-gangs"])
+def test_a_recovery_that_is_cut_short_is_finished(killpoint: Sweeper) -> None:
+    killpoint.sweep(TWO_TIED, "reorder=reverse+kill-before,reorder=reverse+kill-after")
