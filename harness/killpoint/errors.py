@@ -22,5 +22,9 @@ class UsageError(KillpointError):
     status = ExitStatus.USAGE
 
 
+class Cancelled(KillpointError):
+    """The run is ending, so work that is under way gives up."""
+
+
 class Unavailable(KillpointError):
     """A program cannot be downloaded or built. The message says how else to get it."""

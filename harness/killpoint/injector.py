@@ -49,7 +49,6 @@ class Injector:
             name=call.name,
         )
         self._history.requests.append(request)
-        self._recorder.changed.set()
         return request
 
     def reorder(self, items: list[Object]) -> list[Object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from killpoint import loop, schedulers
 from killpoint.certs import Authority
 from killpoint.clusters.base import Cluster
-from killpoint.errors import Unavailable
+from killpoint.errors import Cancelled, Unavailable
 from killpoint.objects import Object
 from killpoint.observer import Observer
 from killpoint.schedulers.base import Scheduler
@@ -43,7 +43,7 @@ class Lab:
         self.cluster.install_crds(crds)
         loop.run(self.observer.refresh())
 
-    def scheduler(self, name: str, *, resume: bool = True) -> Scheduler:
+    def scheduler(self, name: str) -> Scheduler:
         """A scheduler, built and installed when it is first needed."""
         with self._lock:
             if name not in self._schedulers:
@@ -57,17 +57,21 @@ class Lab:
             found = self._schedulers[name]
             if isinstance(found, Unavailable):
                 raise found
-            if resume and name in self._paused:
-                self._paused.remove(name)
-                found.start()
             return found
 
-    def borrow(self, name: str) -> Scheduler:
-        """A scheduler for a trial to stop and start. It runs for everyone again when next asked for."""
-        with self._lock:
-            scheduler = self.scheduler(name, resume=False)
+    def set_running(self, name: str, running: bool) -> None:
+        """The shared scheduler pauses while trials run copies of their own."""
+        scheduler = self.scheduler(name)
+        if running and name in self._paused:
+            scheduler.start()
+            self._paused.remove(name)
+        elif not running:
+            scheduler.stop()
             self._paused.add(name)
-            return scheduler
+
+    def check_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled("the run was interrupted")
 
     def trouble(self) -> str | None:
         running = [s for s in list(self._schedulers.values()) if not isinstance(s, Unavailable)]

@@ -1,6 +1,6 @@
 """From a clean run and a list of faults, the trials of a sweep."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -47,13 +47,9 @@ def _is_loose(fault: Fault) -> bool:
     return fault.step is None and fault.when != "list"
 
 
-def must_be_serial(clean: History, chains: Sequence[Chain]) -> bool:
-    """Whether trials would meet: in a scheduler, or in an object outside their namespaces with one name."""
-    return (
-        not clean.job.command
-        or any(fault.exclusive for chain in chains for fault in chain)
-        or any(
-            clean.namespace not in write.namespace + write.name and "*" not in steps.base(write.alias)
-            for write in clean.writes()
-        )
+def shares_names(clean: History) -> bool:
+    """Whether two trials would write the same object, outside their namespaces."""
+    return any(
+        clean.namespace not in write.namespace + write.name and "*" not in steps.base(write.alias)
+        for write in clean.writes()
     )

@@ -1,24 +1,28 @@
 """One run: its cluster, its sweeps and its report."""
 
+import contextlib
+import itertools
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
 from killpoint import known, plan, programs, progress, results, verdicts
 from killpoint.clusters.local import LocalCluster
-from killpoint.errors import KillpointError, Unavailable
+from killpoint.errors import Cancelled, KillpointError, Unavailable
 from killpoint.faults import Chain
 from killpoint.history import History
 from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.paths import fixture
+from killpoint.player import Played, Player
 from killpoint.results import Environment, Report, TrialResult
 from killpoint.store import Store
 from killpoint.subject import Job
-from killpoint.sweep import Sweep, blank, play
+from killpoint.sweep import Sweep
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,7 @@ class Run:
         )
         self._lab: Lab | None = None
         self._failure: KillpointError | None = None
-        # Suites that differ only in their checks judge the same histories.
-        self._played: dict[tuple[str, str, Chain], str] = {}
+        self._player: Player | None = None
         self._judged: dict[tuple[str, str, tuple[str, ...]], TrialResult] = {}
         self.save()
 
@@ -69,17 +72,22 @@ class Run:
                 raise
         return self._lab
 
-    def sweep(self, sweep: Sweep) -> list[TrialResult]:
-        try:
-            job = self.prepare(sweep.job)
-        except Unavailable as error:
-            if self._failure:
-                raise
-            trials = [self.skip(sweep.prefix + "all", sweep.suite, sweep.job, str(error))]
-        else:
-            trials = self._sweep(sweep, job)
-        self.save()
-        self.on_sweep(sweep, trials)
+    def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
+        """Run sweeps, in stages of those that can share the cluster as it then is."""
+        trials = []
+        for _, stage in itertools.groupby(
+            sweeps, lambda s: (s.job.schedulers, not s.job.command, s.exclusive)
+        ):
+            ready = []
+            for sweep in stage:
+                try:
+                    ready.append(replace(sweep, job=self.prepare(sweep.job)))
+                except Unavailable as error:
+                    if self._failure:
+                        raise
+                    skipped = _skipped(sweep.prefix + "all", sweep.suite, sweep.job, str(error))
+                    trials += self._report(sweep, [skipped])
+            trials += self._stage(ready) if ready else []
         return trials
 
     def prepare(self, job: Job) -> Job:
@@ -95,11 +103,12 @@ class Run:
             asked = next((s for s in self.options.named if s.partition("@")[0] == name), None)
             try:
                 self._require_version(name, (asked or "").partition("@")[2] or spec.partition("@")[2])
-                version = lab.scheduler(name, resume=bool(job.command)).version
+                version = lab.scheduler(name).version
             except Unavailable as error:
                 if asked:
                     self.fail(f"--with {asked}: {error}")
                 raise
+            lab.set_running(name, bool(job.command))
             if not job.command:
                 job = job.model_copy(update={"version": version})
         return job
@@ -112,51 +121,62 @@ class Run:
                 f"Give your own build with --program {name}=PATH."
             )
 
-    def _sweep(self, sweep: Sweep, job: Job) -> list[TrialResult]:
-        title = f"{sweep.suite}: {job.subject} {job.name}".removesuffix(f" {job.subject}")
-        with progress.step(title, only_if_long=True) as step:
-            step.update("the clean trial")
-            clean, result = self._trial(sweep, job, None, ())
-            trials = [self.record(result)]
-            if clean.doubts:  # its steps would not be the job's
-                return trials
-            chains = plan.trials(clean, sweep.faults, sweep.where)
-            for chain in sweep.faults:
-                if not plan.trials(clean, [chain], sweep.where):
-                    spec = "+".join(fault.spec for fault in chain)
-                    trials.append(self.skip(sweep.trial_id(chain), sweep.suite, job, f"{spec} fits no step"))
-            width = self.options.parallel or min(8, 2 * len(os.sched_getaffinity(0)))
-            width = 1 if plan.must_be_serial(clean, chains) else width
-            step.estimate(clean.seconds * (1 + len(chains) / width))
-            with ThreadPoolExecutor(width) as pool:
-                futures = [pool.submit(lambda c: self._trial(sweep, job, clean, c)[1], c) for c in chains]
-                try:
-                    for future in futures:
-                        step.update(f"{len(trials)} of {len(chains) + 1} trials")
-                        trials.append(self.record(future.result()))
-                except BaseException:
-                    for future in futures:
-                        if future.done() and not future.exception():
-                            self.record(future.result())
-                        future.cancel()
-                    self.lab.cancelled.set()
-                    pool.shutdown()
-                    self.lab.cancelled.clear()
-                    raise
-            return trials
+    def _stage(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
+        """A thread for each sweep plans and judges, so one clean trial overlaps other trials."""
+        if self._player is None:
+            width = self.options.parallel or min(12, 3 * len(os.sched_getaffinity(0)))
+            self._player = Player(self.lab, self.store, width)
+        player, trials = self._player, []
+        found: list[list[TrialResult]] = [[] for _ in sweeps]
+        before, began = player.finished, time.monotonic()
+        with (
+            progress.step(f"Trials with the {sweeps[0].job.scheduler} scheduler", only_if_long=True) as step,
+            ThreadPoolExecutor(len(sweeps)) as planners,
+        ):
+            try:
+                futures = [
+                    planners.submit(self._sweep, player, *pair) for pair in zip(sweeps, found, strict=True)
+                ]
+                for sweep, future, judged in zip(sweeps, futures, found, strict=True):
+                    while not wait([future], timeout=0.5).done:
+                        done, planned = player.finished - before, player.planned - before
+                        step.update(f"{done} of {planned}")
+                        if done > player.width:
+                            step.estimate((time.monotonic() - began) * planned / done)
+                    future.result()
+                    trials += self._report(sweep, judged)
+            except BaseException:
+                self.lab.cancelled.set()
+                planners.shutdown()
+                for result in itertools.chain(*found):  # finished trials are kept
+                    self.record(result)
+                raise
+        return trials
 
-    def _trial(
-        self, sweep: Sweep, job: Job, clean: History | None, chain: Chain
-    ) -> tuple[History, TrialResult]:
-        trial_id = sweep.trial_id(chain)
-        key = (job.model_dump_json(), sweep.scenario.name, chain)
-        if key in self._played:
-            history = self.store.history(self._played[key])
-            history.job = job
-        else:
-            history = play(self.lab, blank(job, sweep.scenario, clean), sweep.scenario, chain)
-            self._played[key] = self.store.save_history(trial_id, history)
-        return history, self.judge(history, self._played[key], sweep.checks, id=trial_id, suite=sweep.suite)
+    def _sweep(self, player: Player, sweep: Sweep, found: list[TrialResult]) -> None:
+        def judge(chain: Chain, played: Played) -> None:
+            history, trial_id = player.history(sweep, played), sweep.trial_id(chain)
+            found.append(self.judge(history, played, sweep.checks, id=trial_id, suite=sweep.suite))
+
+        clean, played = player.clean(sweep)
+        judge((), played)
+        if clean.doubts:  # its steps would not be the job's
+            return
+        for chain in sweep.faults:
+            if not plan.trials(clean, [chain], sweep.where):
+                reason = "+".join(fault.spec for fault in chain) + " fits no step of the clean run"
+                found.append(_skipped(sweep.trial_id(chain), sweep.suite, sweep.job, reason))
+        chains = plan.trials(clean, sweep.faults, sweep.where)
+        futures = [player.trial(sweep, clean, chain) for chain in chains]
+        for chain, future in zip(chains, futures, strict=True):
+            with contextlib.suppress(Cancelled):
+                judge(chain, future.result())
+
+    def _report(self, sweep: Sweep, judged: Sequence[TrialResult]) -> list[TrialResult]:
+        trials = [self.record(result) for result in judged]
+        self.save()
+        self.on_sweep(sweep, trials)
+        return trials
 
     def judge(
         self, history: History, stored: str, checks: Sequence[str], *, id: str, suite: str
@@ -176,19 +196,8 @@ class Run:
             self.report.trials.append(result)
         return self._judged[key]
 
-    def skip(self, trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:
-        return self.record(
-            TrialResult(
-                id=trial_id,
-                suite=suite,
-                subject=job.subject,
-                subject_version=job.version,
-                job=job.name,
-                scheduler=job.scheduler,
-                verdict="skipped",
-                reason=reason,
-            )
-        )
+    def skip(self, suite: str, job: Job, reason: str) -> None:
+        self.record(_skipped(suite, suite, job, reason))
 
     def fail(self, reason: str) -> None:
         if reason not in self.report.errors:
@@ -207,9 +216,25 @@ class Run:
         finally:
             if lab := self._lab:
                 try:
+                    lab.cancelled.set()
+                    if self._player:
+                        self._player.close()
                     lab.close()
                 finally:
                     lab.cluster.stop()
+
+
+def _skipped(trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:
+    return TrialResult(
+        id=trial_id,
+        suite=suite,
+        subject=job.subject,
+        subject_version=job.version,
+        job=job.name,
+        scheduler=job.scheduler,
+        verdict="skipped",
+        reason=reason,
+    )
 
 
 def _by_name(crds: Sequence[Object]) -> dict[str, Object]:

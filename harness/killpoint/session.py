@@ -22,7 +22,8 @@ class Session:
         self._options = options
         self._jobs = jobs
         self._run = run
-        self._owns_run = run is None
+        # `killpoint run` brings its own run, and gathers the sweeps so that they can overlap.
+        self.gathered: list[Sweep] | None = None if run is None else []
         self._needs: dict[str, Sequence[str]] = {}  # of the suites that have no job so far
         self._served: set[str] = set()
 
@@ -80,15 +81,17 @@ class Session:
             )
         return Sweeper(self, mark.args[0] if mark.args else mark.kwargs["suite"], request.param)
 
-    def finish(self, *, complete: bool) -> None:
-        if self._run is None:
-            return
+    def name_unserved(self) -> None:
+        """A suite that applies to no job is a skip, so that it is not taken for a pass."""
         for suite, needs in self._needs.items():
             if suite not in self._served:
                 features = " and ".join(need for need in needs if need != "program")
                 stand_in = self._jobs[0].model_copy(update={"name": "", "schedulers": None})
-                self._run.skip(suite, suite, stand_in, f"no job of this run declares {features}")
-        if self._owns_run:
+                self.run.skip(suite, stand_in, f"no job of this run declares {features}")
+
+    def finish(self, *, complete: bool) -> None:
+        if self._run and self.gathered is None:
+            self.name_unserved()
             self._run.close(complete=complete)
 
     def summary(self) -> str:
@@ -114,11 +117,15 @@ class Sweeper:
         __tracebackhide__ = True
         prefix = f"{self.suite}.{self.job.name}.{scenario.name}."
         try:
-            run = self._session.run
             chains = fault_specs.parse(words(faults))
-            trials = run.sweep(
-                Sweep(self.suite, self.job, scenario, chains, words(checks) or [self.suite], where, prefix)
+            sweep = Sweep(
+                self.suite, self.job, scenario, chains, words(checks) or [self.suite], where, prefix
             )
+            if self._session.gathered is not None:
+                self._session.gathered.append(sweep)
+                return
+            run = self._session.run
+            trials = run.sweep([sweep])
         except KillpointError as error:
             self._session.error = error
             pytest.exit(f"killpoint: {error}", error.status)

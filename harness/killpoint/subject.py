@@ -119,7 +119,7 @@ class JobEntry(BaseModel):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.command and not (self.gang and len(self.schedulers or ()) == 1):
+        if not self.command and not (self.gang and self.schedulers == ["yunikorn"]):
             raise ValueError("a job needs a `command`")
         if "recovers-gangs" in self.features and not self.gang:
             raise ValueError("the feature recovers-gangs needs `gang`, a file with the pods of one gang")
@@ -131,7 +131,7 @@ class JobEntry(BaseModel):
 
 
 class Job(JobEntry):
-    """A job with all that a trial needs to know. One with no command tests its scheduler alone."""
+    """A job with all that a trial needs to know. One with no command tests YuniKorn on its own."""
 
     subject: str
     version: str = ""

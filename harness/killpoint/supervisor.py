@@ -8,7 +8,7 @@ from killpoint import loop, processes
 from killpoint.history import Exit
 from killpoint.proxy.server import Proxy
 from killpoint.recorder import Recorder
-from killpoint.runners import Runner
+from killpoint.runner import Runner
 
 _MAX_CRASHES = 5
 

@@ -26,6 +26,10 @@ class Sweep:
     where: plan.Where = plan.everywhere
     prefix: str = ""  # of its trials' ids
 
+    @property
+    def exclusive(self) -> bool:
+        return any(fault.exclusive for chain in self.faults for fault in chain)
+
     def trial_id(self, chain: Chain) -> str:
         words = ["-".join(filter(None, [fault.label, str(fault.step or "")])) for fault in chain]
         return self.prefix + ("+".join(words) or "clean")

@@ -16,9 +16,11 @@ from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.proxy.server import Proxy
 from killpoint.recorder import Recorder
-from killpoint.runners import CommandRunner, SchedulerRunner
+from killpoint.runner import Runner
 from killpoint.sandbox import Sandbox
-from killpoint.subject import fill
+from killpoint.schedulers.base import Scheduler
+from killpoint.schedulers.yunikorn import YuniKorn
+from killpoint.subject import Job, fill
 from killpoint.supervisor import Supervisor
 
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
@@ -31,6 +33,12 @@ class Unanswerable(KillpointError):
 
 class Move(Protocol):
     def play(self, trial: "Trial") -> None: ...
+
+
+def _on_its_own(job: Job, scheduler: Scheduler) -> Job:
+    """A copy of the scheduler is the subject. Through the proxy it sees this trial's pods alone."""
+    assert isinstance(scheduler, YuniKorn)
+    return job.model_copy(update={"command": scheduler.command, "env": scheduler.env})
 
 
 class Trial:
@@ -62,7 +70,7 @@ class Trial:
 
     def _open(self, undo: contextlib.ExitStack, flavor: str, rerun: bool) -> None:
         lab, job, history = self.lab, self.job, self.history
-        schedulers = [(lab.scheduler if job.command else lab.borrow)(name) for name in job.scheduler_names]
+        schedulers = [lab.scheduler(name) for name in job.scheduler_names]
         self.sandbox = Sandbox(lab.cluster, schedulers)
         history.namespace = self.sandbox.name
         loop.run(lab.observer.subscribe(history.namespace, self.recorder))
@@ -74,7 +82,7 @@ class Trial:
         self.proxy = Proxy(self.api.aio, lab.proxy_tls, history.namespace, self.injector)
         loop.run(self.proxy.open())
         undo.callback(lambda: loop.run(self.proxy.close()))
-        runner = CommandRunner(job) if job.command else SchedulerRunner(schedulers[0])
+        runner = Runner(job if job.command else _on_its_own(job, schedulers[0]))
         self.subject = Supervisor(runner, self.proxy, lab.proxy_ca, self.recorder, rerun=rerun)
         undo.callback(self.subject.close)
         for path in job.setup:
@@ -139,8 +147,7 @@ class Trial:
                 idle, quiet = idle + passed, quiet + passed
 
     def _keep_going(self) -> None:
-        if self.lab.cancelled.is_set():
-            raise Unanswerable("the run was interrupted")
+        self.lab.check_cancelled()
         if trouble := self.lab.trouble():
             raise Unanswerable(trouble)
         self.subject.tend()

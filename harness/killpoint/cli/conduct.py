@@ -21,7 +21,7 @@ def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:
     print(terminal.printable(f"{line}: {terminal.tally(trials)}"), flush=True)
 
 
-def conduct(run: Run, work: Callable[[], None], *, strict: bool) -> NoReturn:
+def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
     complete, usage = False, False
     try:
         work()

@@ -47,7 +47,8 @@ class _Driver:
 
 
 def run(started: Run, jobs: Sequence[Job], paths: Sequence[Path]) -> None:
-    driver = _Driver(Session(started.options, jobs, started))
+    session = Session(started.options, jobs, started)
+    driver = _Driver(session)
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
     arguments = ["-c", os.devnull, f"--rootdir={_FOLDER}", "--noconftest", "--import-mode=importlib"]
@@ -58,3 +59,5 @@ def run(started: Run, jobs: Sequence[Job], paths: Sequence[Path]) -> None:
         raise driver.crash
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise KillpointError(f"pytest could not run the suites: status {status}")
+    started.sweep(session.gathered or [])
+    session.name_unserved()

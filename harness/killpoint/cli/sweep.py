@@ -89,8 +89,4 @@ def sweep(
     if len(sweeps) > 1:
         started.on_sweep = conduct.show_sweep
 
-    def work() -> None:
-        for each in sweeps:
-            started.sweep(each)
-
-    conduct.conduct(started, work, strict=strict)
+    conduct.conduct(started, lambda: started.sweep(sweeps), strict=strict)

@@ -55,6 +55,7 @@ class Daemon:
         self.stop()
         # etcd reads any of its flags from the environment, listeners included.
         clean = {name: value for name, value in child_env(env).items() if not name.startswith("ETCD_")}
+        clean.setdefault("GOGC", "300")  # a fifth less processor time, for some memory
         try:
             with self._log.open("wb") as log:
                 self._process = Process([str(arg) for arg in argv], env=clean, cwd=self._folder, output=log)
@@ -65,10 +66,6 @@ class Daemon:
         process, self._process = self._process, None
         if process:
             process.kill()
-
-    def busy(self) -> bool:
-        process = self._process
-        return process is not None and process.busy()
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

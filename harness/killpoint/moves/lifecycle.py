@@ -19,7 +19,8 @@ _PROBE_BESIDE_LEAK = 2.0
 def come_to_rest(trial: Trial, phase: str) -> None:
     """Wait until the subject has taken this phase's steps, or has had its time, and is quiet."""
     history, subject = trial.history, trial.subject
-    steps = [step for step in history.plan if step.phase == phase]
+    # A scheduler's writes differ from run to run, so they are not waited for.
+    steps = [step for step in history.plan if step.phase == phase and trial.job.command]
     trial.wait(lambda _: not subject.running or all(map(trial.injector.took, steps)), history.settle)
     if subject.running:
         calm = min(_CALM if trial.faults else _CALM_CLEAN, history.settle)

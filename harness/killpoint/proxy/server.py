@@ -199,7 +199,9 @@ class Proxy:
 
     async def _describe(self, call: wire.Call) -> tuple[str, bool]:
         """The kind of a call's resource, and whether it is namespaced."""
-        for refresh in (False, True) if call.plural else ():
+        # Discovery is dear, and a subject may keep asking for a kind that the cluster does not have.
+        matters = call.can_be_step or (call.verb in ("list", "watch") and not call.namespace)
+        for refresh in (False, True)[: 1 + matters] if call.plural else ():
             try:
                 known = await self._api.discover() if refresh else self._api.resources
             except ApiError:

@@ -1,6 +1,5 @@
 """What the rest of killpoint needs from a scheduler."""
 
-from pathlib import Path
 from typing import Protocol
 
 from killpoint.api import Object
@@ -13,14 +12,11 @@ class Scheduler(Protocol):
     def install(self) -> None:
         """Put its definitions and configuration in the cluster, start it, and wait until it works."""
 
-    def start(self, kubeconfig: Path | None = None) -> None:
-        """Start it after `stop` and wait until it is ready. `kubeconfig` sends it through a proxy."""
+    def start(self) -> None:
+        """Start it after `stop` and wait until it is ready."""
 
     def stop(self) -> None:
         """SIGKILL it, if it runs."""
-
-    def busy(self) -> bool:
-        """Whether it is using or waiting for a processor right now."""
 
     def trouble(self) -> str | None:
         """If it died unasked: which program, and where its log is."""

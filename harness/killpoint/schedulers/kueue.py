@@ -70,8 +70,8 @@ class Kueue:
                 spec = {"nodeLabels": flavors.labels(flavor), "tolerations": [flavors.toleration(flavor)]}
                 api.apply(_object("ResourceFlavor", {"name": flavor}, spec))
 
-    def start(self, kubeconfig: Path | None = None) -> None:
-        credentials = (kubeconfig or self._cluster.kubeconfig).absolute()
+    def start(self) -> None:
+        credentials = self._cluster.kubeconfig
         with stopped_on_error(self.stop):
             # Keep the port if it can be had: a new one changes the CRDs, which ends every watch on them.
             if self._port:
@@ -99,9 +99,6 @@ class Kueue:
 
     def stop(self) -> None:
         self._daemon.stop()
-
-    def busy(self) -> bool:
-        return self._daemon.busy()
 
     def trouble(self) -> str | None:
         return self._daemon.trouble()

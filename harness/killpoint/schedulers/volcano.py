@@ -45,10 +45,10 @@ class Volcano:
             self._scheduler.wait("admit a PodGroup", lambda: self.admitted(api.get(canary)))
             api.delete(canary)
 
-    def start(self, kubeconfig: Path | None = None) -> None:
+    def start(self) -> None:
         # Their metrics and health servers are off unless asked for.
         shared = [
-            f"--kubeconfig={(kubeconfig or self._cluster.kubeconfig).absolute()}",
+            f"--kubeconfig={self._cluster.kubeconfig}",
             "--leader-elect=false",
             "--kube-api-qps=1000",
             "--kube-api-burst=2000",
@@ -72,9 +72,6 @@ class Volcano:
     def stop(self) -> None:
         self._scheduler.stop()
         self._controllers.stop()
-
-    def busy(self) -> bool:
-        return self._scheduler.busy() or self._controllers.busy()
 
     def trouble(self) -> str | None:
         return self._scheduler.trouble() or self._controllers.trouble()

@@ -56,7 +56,8 @@ class YuniKorn:
         return programs.find("yunikorn", overrides)
 
     def __init__(self, cluster: Cluster, overrides: Mapping[str, Path]) -> None:
-        self._binary = self.prepare(overrides)
+        self.command = [*DEAFEN, str(self.prepare(overrides))]
+        self.env = {"NAMESPACE": _NAMESPACE}
         self.version = programs.version("yunikorn", overrides)
         self._cluster = cluster
         self._daemon = Daemon("yunikorn", cluster.folder)
@@ -67,20 +68,13 @@ class YuniKorn:
             self._cluster.api.apply(_CONFIG)
             self.start()
 
-    def start(self, kubeconfig: Path | None = None) -> None:
-        env = {
-            "KUBECONFIG": str((kubeconfig or self._cluster.kubeconfig).absolute()),
-            "NAMESPACE": _NAMESPACE,
-        }
+    def start(self) -> None:
         with stopped_on_error(self.stop):
-            self._daemon.start([*DEAFEN, self._binary], env)
+            self._daemon.start(self.command, self.env | {"KUBECONFIG": str(self._cluster.kubeconfig)})
             self._daemon.wait("become ready", lambda: "scheduler state initialized" in self._daemon.log())
 
     def stop(self) -> None:
         self._daemon.stop()
-
-    def busy(self) -> bool:
-        return self._daemon.busy()
 
     def trouble(self) -> str | None:
         return self._daemon.trouble()

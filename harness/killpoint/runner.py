@@ -1,33 +1,18 @@
-"""Starting and killing a subject: a command, or a scheduler that is tested on its own."""
+"""Starting and killing a subject's command, and keeping the end of its output."""
 
 import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
 
 from killpoint.errors import UsageError
 from killpoint.processes import Process, child_env
-from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job, fill, scripts_folder
 
 _KEPT_BYTES = 32 * 1024
 
 
-class Runner(Protocol):
-    def start(self, blanks: Mapping[str, str]) -> None: ...
-
-    def poll(self) -> int | None: ...
-
-    def busy(self) -> bool: ...
-
-    def kill(self) -> None: ...
-
-    def close(self) -> str:
-        """Finish with it, and return its output."""
-
-
-class CommandRunner:
+class Runner:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._process: Process | None = None
@@ -69,35 +54,9 @@ class CommandRunner:
             self._process.kill()
 
     def close(self) -> str:
+        """Finish with it, and return its output."""
         self.kill()
         os.close(self._writing)
         self._reader.join(timeout=5)
         note = f"[{self._dropped} earlier bytes left out]\n" if self._dropped else ""
         return note + self._tail.decode(errors="replace")
-
-
-class SchedulerRunner:
-    """Takes the cluster's scheduler away for one trial and runs it through that trial's proxy."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._running = False
-        scheduler.stop()
-
-    def start(self, blanks: Mapping[str, str]) -> None:
-        self._scheduler.start(Path(blanks["kubeconfig"]))
-        self._running = True
-
-    def poll(self) -> int | None:
-        return None if self._running else -9
-
-    def busy(self) -> bool:
-        return self._scheduler.busy()
-
-    def kill(self) -> None:
-        self._scheduler.stop()
-        self._running = False
-
-    def close(self) -> str:
-        self.kill()
-        return ""

@@ -1,0 +1,74 @@
+"""Plays trials side by side, each distinct one once, and keeps apart those that would meet."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from killpoint import plan
+from killpoint.faults import Chain
+from killpoint.history import History
+from killpoint.lab import Lab
+from killpoint.store import Store
+from killpoint.sweep import Sweep, blank, play
+
+Played = str  # the name of a stored history: thousands of them would not fit in memory
+
+
+class Player:
+    def __init__(self, lab: Lab, store: Store, width: int) -> None:
+        self.width = width
+        self._lab = lab
+        self._store = store
+        self._pool = ThreadPoolExecutor(width, thread_name_prefix="killpoint-trial")
+        self._lock = threading.Lock()
+        # Suites that differ only in their checks judge the same histories.
+        self._played: dict[tuple[str, str, Chain], Future[Played]] = {}
+        self._sociable: set[str] = set()  # jobs whose clean run stayed in its namespace, or named by trial
+        self._turn = threading.Lock()  # held for each trial of any other job
+        self.finished = 0
+
+    @property
+    def planned(self) -> int:
+        return len(self._played)
+
+    def clean(self, sweep: Sweep) -> tuple[History, Played]:
+        job = sweep.job.model_dump_json()
+        if job not in self._sociable:
+            with self._turn:
+                if job not in self._sociable:
+                    played = self._submit(sweep, None, ()).result()
+                    history = self.history(sweep, played)
+                    if not history.doubts and not plan.shares_names(history):
+                        self._sociable.add(job)
+                    return history, played
+        played = self._submit(sweep, None, ()).result()
+        return self.history(sweep, played), played
+
+    def trial(self, sweep: Sweep, clean: History, chain: Chain) -> Future[Played]:
+        if sweep.job.model_dump_json() in self._sociable and not sweep.exclusive:
+            return self._submit(sweep, clean, chain)
+        with self._turn:
+            future = self._submit(sweep, clean, chain)
+            wait([future])
+        return future
+
+    def history(self, sweep: Sweep, played: Played) -> History:
+        history = self._store.history(played)
+        history.job = sweep.job
+        return history
+
+    def _submit(self, sweep: Sweep, clean: History | None, chain: Chain) -> Future[Played]:
+        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain)
+        with self._lock:
+            if key not in self._played:
+                self._played[key] = self._pool.submit(self._play, sweep, clean, chain)
+            return self._played[key]
+
+    def _play(self, sweep: Sweep, clean: History | None, chain: Chain) -> Played:
+        self._lab.check_cancelled()
+        history = play(self._lab, blank(sweep.job, sweep.scenario, clean), sweep.scenario, chain)
+        self._lab.check_cancelled()  # half a trial is no result
+        self.finished += 1
+        return self._store.save_history(sweep.trial_id(chain), history)
+
+    def close(self) -> None:
+        self._pool.shutdown()
