@@ -1,0 +1,61 @@
+import os
+import secrets
+import sys
+
+import pytest
+
+from killpoint import adhoc, programs
+from killpoint.run import Options, Run
+from killpoint.subject import Job
+
+
+@pytest.fixture(scope="session")
+def shared_run(tmp_path_factory):
+    """One real cluster for the tests that need no command line."""
+    run = Run(Options(out=tmp_path_factory.mktemp("run")))
+    yield run
+    run.close(complete=True)
+
+
+@pytest.fixture(scope="session")
+def cluster(shared_run):
+    return shared_run.lab.cluster
+
+
+@pytest.fixture(scope="session")
+def scheduler(shared_run):
+    """By name, an installed scheduler."""
+    return shared_run.lab.scheduler
+
+
+@pytest.fixture
+def namespace(cluster):
+    name = f"kp-{secrets.token_hex(4)}"
+    cluster.create_namespace(name)
+    return name
+
+
+@pytest.fixture(scope="session")
+def tools():
+    """An environment in which `kubectl` is the pinned one and `python` is this one."""
+    folders = [programs.find("kubectl", {}).parent, os.path.split(sys.executable)[0], os.environ["PATH"]]
+    return {"PATH": os.pathsep.join(map(str, folders))}
+
+
+@pytest.fixture
+def sweep(shared_run, tools, tmp_path):
+    """Sweeps a shell script as `killpoint sweep` would, with a job's keys. Returns trials by id."""
+
+    def sweep(script, **keys):
+        fields = {"subject": "script", "name": secrets.token_hex(3), "folder": tmp_path, "settle": 1}
+        command = ["sh", "-ec", script] if isinstance(script, str) else script
+        job = Job.model_validate(fields | {"command": command, "env": tools} | keys)
+        trials = shared_run.sweep(adhoc.sweeps(job, name_job=True))
+        return {trial.id.removeprefix(f"{job.name}."): trial for trial in trials}
+
+    return sweep
+
+
+@pytest.fixture
+def history_of(shared_run):
+    return lambda trial: shared_run.store.history(trial.history)
