@@ -1,25 +1,67 @@
 """Reading the YAML and JSON files that users write, with errors that name the file and the line."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from killpoint.errors import UsageError
 from killpoint.objects import Object
 
 Model = TypeVar("Model", bound=BaseModel)
 
+# Where pydantic's wording speaks of Python.
+_PROBLEMS = {
+    "model_type": "expected keys with values",
+    "dict_type": "expected keys with values",
+    "list_type": "expected a list",
+    "string_type": "expected text. Put quotes around it",
+    "path_type": "expected the name of a file",
+    "too_short": "it is empty",
+    "string_too_short": "it is empty",
+    "float_parsing": "expected a number, such as 5 or 0.5",
+}
+
+
+class Entry(BaseModel):
+    """A mapping in a user's file. A key with no value counts as absent, unless it is misspelt."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = _keys(cls, ())
+        return {key: value for key, value in data.items() if value is not None or key not in keys}
+
+
+class Mistake(ValueError):
+    """Lets a model's validator point at a key further in, so that the message has that key's line."""
+
+    def __init__(self, problem: str, *place: str | int) -> None:
+        super().__init__(problem)
+        self.place = place
+
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """As Kubernetes reads YAML: dates and a lone `=` stay text."""
+    """As Kubernetes reads YAML: dates, 12:30 and a lone `=` stay text."""
+
+
+def _number(loader: Any, node: yaml.ScalarNode) -> Any:
+    try:
+        return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+    except (ValueError, IndexError):
+        return node.value
 
 
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -38,28 +80,71 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
 
 
-def _syntax_error(path: Path, error: yaml.YAMLError) -> UsageError:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        advice = ' Put quotes around a value such as "{id}".' if "unhashable" in str(error.problem) else ""
-        return UsageError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {error.problem}.{advice}")
-    return UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}")
+def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> UsageError:
+    if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
+        return UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}")
+    number = error.problem_mark.line
+    line = "".join(text.splitlines()[number : number + 1])
+    advice = ""
+    if re.match(r" *\t", line):
+        advice = " Indent with spaces, not tabs."
+    elif "unhashable" in str(error.problem) or re.search(r"\{\w+\}", line):
+        advice = ' Put quotes around a value such as "{id}-driver".'
+    return UsageError(f"{path}:{number + 1}: not valid YAML: {error.problem}.{advice}")
+
+
+def _at(path: Path, node: yaml.Node) -> str:
+    return f"{path}:{node.start_mark.line + 1}"
+
+
+def _documents(path: Path, text: str) -> list[yaml.Node]:
+    try:
+        nodes = [node for node in yaml.compose_all(text, _Loader) if not node.tag.endswith(":null")]
+    except yaml.YAMLError as error:
+        raise _syntax_error(path, text, error) from error
+    for node in nodes:
+        _vet(node, path, ())
+    return nodes
+
+
+def _vet(node: yaml.Node, path: Path, parents: tuple[yaml.Node, ...]) -> None:
+    """Refuse what YAML lets through: a forgotten `---` or `-` would silently lose a whole entry."""
+    if node in parents:
+        raise UsageError(f"{_at(path, node)}: a YAML alias contains itself")
+    children = node.value if isinstance(node, yaml.SequenceNode) else []
+    if isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise UsageError(
+                    f"{_at(path, key)}: a key must be text. A blank has one pair of braces, as in {{id}}."
+                )
+            if key.value in seen and key.value != "<<":
+                raise UsageError(f"{_at(path, key)}: the key {key.value!r} appears twice")
+            seen.add(key.value)
+            children.append(value)
+    for child in children:
+        _vet(child, path, (*parents, node))
 
 
 def manifests(path: Path, text: str | None = None) -> list[Object]:
     """The objects of a file, out of any number of documents and Lists. `text` replaces its content."""
-    try:
-        pending = list(yaml.load_all(read_text(path) if text is None else text, _Loader))
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, error) from error
+    text = read_text(path) if text is None else text
+    pending = _documents(path, text)
     found: list[Object] = []
     while pending:
-        document = pending.pop(0)
-        if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
-            document = document["items"]
-        if isinstance(document, list):
-            pending[:0] = document
-        elif document is not None:
-            found.append(_checked(document, f"{path}: object {len(found) + 1}"))
+        node = pending.pop(0)
+        if isinstance(node, yaml.MappingNode):
+            fields = {key.value: value for key, value in node.value}
+            if "items" in fields and "kind" in fields and str(fields["kind"].value).endswith("List"):
+                node = fields["items"]
+        if isinstance(node, yaml.SequenceNode):
+            pending[:0] = node.value
+        elif not node.tag.endswith(":null"):
+            try:
+                found.append(_checked(_Loader("").construct_document(node), _at(path, node)))
+            except yaml.YAMLError as error:
+                raise _syntax_error(path, text, error) from error
     if not found:
         raise UsageError(f"{path}: holds no Kubernetes object")
     return found
@@ -67,70 +152,78 @@ def manifests(path: Path, text: str | None = None) -> list[Object]:
 
 def _checked(document: Any, where: str) -> Object:
     if not isinstance(document, dict):
-        raise UsageError(f"{where} is not a Kubernetes object")
-    for key in ("apiVersion", "kind"):
-        if not isinstance(document.get(key), str):
-            raise UsageError(f"{where} has no {key}")
-    metadata = document.get("metadata")
-    if not isinstance(metadata, dict) or not (metadata.get("name") or metadata.get("generateName")):
-        raise UsageError(f"{where} has no metadata.name")
+        raise UsageError(f"{where}: this is not a Kubernetes object")
+    metadata = document["metadata"] if isinstance(document.get("metadata"), dict) else {}
+    for key, value in (
+        ("apiVersion", document.get("apiVersion")),
+        ("kind", document.get("kind")),
+        ("metadata.name", metadata.get("name") or metadata.get("generateName")),
+    ):
+        if not value:
+            raise UsageError(f"{where}: the object has no {key}")
+        if not isinstance(value, str):
+            raise UsageError(f"{where}: the object's {key} is not text. Put quotes around it.")
     return document
 
 
 def load(path: Path, model: type[Model]) -> Model:
     """A file of one document as a model. Scalars reach it as text, so that version 1.10 is not 1.1."""
-    try:
-        nodes = [node for node in yaml.compose_all(read_text(path), _Loader) if node.value != ""]
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, error) from error
+    nodes = _documents(path, read_text(path))
+    if not nodes and not any(field.is_required() for field in model.model_fields.values()):
+        return model()
     if len(nodes) != 1 or not isinstance(nodes[0], yaml.MappingNode):
+        where = _at(path, nodes[:2][-1]) if nodes else path
         keys = ", ".join(_keys(model, ()))
-        raise UsageError(f"{path}: expected one YAML or JSON document with the keys {keys}")
-    try:
-        data = _plain(nodes[0], path)
-    except RecursionError:
-        raise UsageError(f"{path}: a YAML alias contains itself") from None
-    if str(data.pop("schema", "1")) != "1":
+        raise UsageError(f"{where}: expected one YAML or JSON document with the keys {keys}")
+    data = _plain(nodes[0], path)
+    if (data.pop("schema", None) or "1") != "1":
         raise UsageError(
-            f"{path}: its `schema` is not 1, the only one this killpoint reads. Upgrade killpoint."
+            f"{path}:{_line(nodes[0], ['schema'])}: its `schema` is not 1, the only one this killpoint "
+            "reads. Upgrade killpoint."
         )
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=path)
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the better thing to report.
         first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        place = first["loc"]
+        place = (*first["loc"], *getattr(first.get("ctx", {}).get("error"), "place", ()))
         key = next((part for part in reversed(place) if isinstance(part, str)), "")
         if first["type"] == "extra_forbidden":
             problem = f"unknown key {key!r}. {suggest(key, _keys(model, place[:-1]))}"
         elif first["type"] == "missing":
             problem = f"the key {key!r} is missing"
         else:
-            problem = f"{key}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+            problem = _PROBLEMS.get(first["type"], first["msg"].removeprefix("Value error, "))
+            problem = f"{key}: {problem}".removeprefix(": ")
         raise UsageError(f"{path}:{_line(nodes[0], place)}: {problem}") from error
 
 
 def _plain(node: yaml.Node, path: Path) -> Any:
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, path) for item in node.value]
+        return [item.value or None if _is_null(item) else _plain(item, path) for item in node.value]
     if not isinstance(node, yaml.MappingNode):
-        return None if node.tag.endswith(":null") else node.value
+        return None if _is_null(node) else node.value
+    if node.flow_style and len(node.value) == 1:
+        # YAML takes an unquoted {namespace} for a mapping, which nobody means.
+        key, value = node.value[0]
+        if value.value == "" and node.end_mark.column - node.start_mark.column == len(key.value) + 2:
+            return f"{{{key.value}}}"
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for key, value in node.value:
-        where = f"{path}:{key.start_mark.line + 1}"
-        if not isinstance(key, yaml.ScalarNode):
-            raise UsageError(f'{where}: a key must be text. Put quotes around a value such as "{{id}}".')
-        if key.value in own:
-            raise UsageError(f"{where}: the key {key.value!r} appears twice")
         if key.tag.endswith(":merge"):
-            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                if not isinstance(source, yaml.MappingNode):
-                    raise UsageError(f"{where}: `<<` takes a mapping")
-                merged = _plain(source, path) | merged
+            sources = _plain(value, path)
+            for source in sources if isinstance(sources, list) else [sources]:
+                if not isinstance(source, dict):
+                    raise UsageError(f"{_at(path, key)}: `<<` takes a mapping")
+                merged = source | merged
         else:
             own[key.value] = _plain(value, path)
-    return {key: value for key, value in (merged | own).items() if value is not None}
+    return merged | own
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag.endswith(":null")
 
 
 def _line(node: yaml.Node, place: Sequence[str | int]) -> int:
@@ -140,8 +233,8 @@ def _line(node: yaml.Node, place: Sequence[str | int]) -> int:
             node = node.value[part]
             mark = node.start_mark
         elif isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                if key.value == part:
+            for index, (key, value) in enumerate(node.value):
+                if part in (key.value, index):  # a list may be written as a mapping by name
                     node, mark = value, key.start_mark
     return int(mark.line) + 1
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from killpoint import documents
+from killpoint.checks import CHECKS
 from killpoint.checks.base import Violation
 from killpoint.subject import Job
 
@@ -24,6 +25,20 @@ class Known(BaseModel):
     cause: str | None = None
     alias: str | None = None
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _has_value(cls, value: Any) -> Any:
+        if value is None:  # taken as absent, it would accept more than was meant
+            raise ValueError("it is empty")
+        return value
+
+    @field_validator("check")
+    @classmethod
+    def _is_check(cls, name: str) -> str:
+        if name not in CHECKS:
+            raise ValueError(f"unknown check {name!r}. {documents.suggest(name, CHECKS)}")
+        return name
+
     @model_validator(mode="after")
     def _is_narrow(self) -> Self:
         if not (self.check or self.cause):
@@ -35,7 +50,7 @@ class Known(BaseModel):
         return all(actual[key] == value for key, value in self if key != "reason" and value is not None)
 
 
-class _File(BaseModel):
+class _File(documents.Entry):
     model_config = ConfigDict(extra="forbid")
 
     known: list[Known] = []

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-# A hash, a UUID's part or a timestamp; not `v1`, `exec` or `12`.
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d]{5,}|\d{6,}|[a-f]{8,}")
+# A hash, a UUID's part, a timestamp or five of Kubernetes' own random letters; not `v1`, `exec` or `12`.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d]{5,}|\d{6,}|[a-f]{8,}|[bcdfghj-np-tv-xz]{5}")
+# `worker1`: a hash has no letter past f, and Kubernetes' random letters have no vowel.
+_NUMBERED = re.compile(r"(?=.*[g-z])(?=.*[aeiouy])[a-z]+\d{1,2}")
 _SEPARATOR = re.compile(r"([-.:])")
 
 
@@ -36,7 +38,13 @@ class Step(BaseModel):
 def pattern(kind: str, name: str, trial_id: str) -> str:
     """`PodGroup/spark-*-podgroup`: what stays of a name from one trial to the next."""
     parts = _SEPARATOR.split(name.replace(trial_id, "{id}"))
-    return f"{kind}/" + "".join("*" if _RANDOM.fullmatch(part) else part for part in parts)
+    return f"{kind}/" + "".join(
+        "*" if _RANDOM.fullmatch(part) and not _NUMBERED.fullmatch(part) else part for part in parts
+    )
+
+
+def _parts(alias: str) -> list[str]:
+    return _SEPARATOR.split(base(alias).partition("/")[2])
 
 
 def base(alias: str) -> str:
@@ -64,10 +72,12 @@ class Aliases:
         wanted = pattern(kind, name, self._trial_id)
         free = [a for a in self._known if a not in self._taken and a.startswith(f"{kind}/")]
         alias = next((a for a in free if base(a) == wanted), None)
-        if alias is None and free and wanted not in map(base, self._known):
+        if alias is None and wanted not in map(base, self._known):
             # Some random names do not look random, so take the nearest, and the earliest of equals.
-            words = set(_SEPARATOR.split(wanted.partition("/")[2]))
-            alias = max(free, key=lambda a: len(words & set(_SEPARATOR.split(base(a).partition("/")[2]))))
+            # A name of another shape is an object that the clean run never made.
+            parts = _parts(wanted)
+            alike = [a for a in free if _parts(a)[1::2] == parts[1::2]]
+            alias = max(alike, key=lambda a: len(set(parts) & set(_parts(a))), default=None)
         count = 1
         while alias is None or alias in self._taken:
             alias = wanted if count == 1 else f"{wanted}#{count}"

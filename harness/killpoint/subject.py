@@ -5,13 +5,14 @@ import re
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from killpoint import documents, label_selectors
+from killpoint.documents import Entry, Mistake
 from killpoint.errors import UsageError
 from killpoint.objects import Object
 
@@ -32,12 +33,12 @@ def fill(text: str, values: Mapping[str, str]) -> str:
 def split(text: str, separator: str) -> list[str]:
     """The parts of a list in one string. A separator inside braces belongs to a JSON value."""
     parts, depth = [""], 0
-    for character in text:
-        depth += (character == "{") - (character == "}")
-        if character == separator and depth <= 0:
+    for token in re.findall(r'"(?:\\.|[^"\\])*"|.', text, re.DOTALL):  # a JSON string is one token
+        depth += (token == "{") - (token == "}")
+        if token == separator and depth <= 0:
             parts.append("")
         else:
-            parts[-1] += character
+            parts[-1] += token
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -53,7 +54,10 @@ def scheduler_list(names: list[str]) -> list[str]:
             raise ValueError("'none' cannot stand beside a scheduler")
         if name not in SCHEDULERS:
             raise ValueError(f"unknown scheduler {name!r}. {documents.suggest(name, (*SCHEDULERS, 'none'))}")
-    return list(dict.fromkeys(names))
+    names = list(dict.fromkeys(names))
+    if len({name.partition("@")[0] for name in names}) < len(names):
+        raise ValueError("a scheduler is named twice, with different versions")
+    return names
 
 
 def _features(names: list[str]) -> list[str]:
@@ -65,7 +69,7 @@ def _features(names: list[str]) -> list[str]:
 
 def _selector(value: Any) -> Any:
     if isinstance(value, dict):
-        value = ",".join(f"{key}={wanted}" for key, wanted in value.items())
+        value = ",".join(f"{key}={wanted or ''}" for key, wanted in value.items())
     if isinstance(value, str):
         label_selectors.parse(value)
     return value
@@ -74,10 +78,11 @@ def _selector(value: Any) -> Any:
 def _command(value: Any) -> Any:
     if isinstance(value, str):
         return shlex.split(value.replace("\\\n", " "))
-    # YAML reads an unquoted {namespace} as a mapping with one empty key, and empty keys are dropped.
-    if isinstance(value, list) and {} in value:
-        raise ValueError('put quotes around an argument such as "{namespace}"')
     return value
+
+
+def _env(value: Any) -> Any:
+    return {k: "" if v is None else v for k, v in value.items()} if isinstance(value, dict) else value
 
 
 Words = Annotated[list[str], BeforeValidator(words)]
@@ -86,7 +91,7 @@ Selector = Annotated[str | None, BeforeValidator(_selector)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Roles(BaseModel):
+class Roles(Entry):
     model_config = ConfigDict(extra="forbid")
 
     driver: Selector = None
@@ -95,14 +100,14 @@ class Roles(BaseModel):
     placeholders: Selector = None
 
 
-class JobEntry(BaseModel):
+class JobEntry(Entry):
     """A job as a subject file has it."""
 
-    model_config = ConfigDict(extra="forbid", populate_by_name=True)
+    model_config = ConfigDict(extra="forbid")
 
     name: str = ""
     command: Annotated[list[str], BeforeValidator(_command)] = []
-    env: dict[str, str] = {}
+    env: Annotated[dict[str, str], BeforeValidator(_env)] = {}
     schedulers: Annotated[Words, AfterValidator(scheduler_list)] | None = Field(default=None, alias="with")
     features: Annotated[Words, AfterValidator(_features)] = []
     roles: Roles = Roles()
@@ -117,9 +122,20 @@ class JobEntry(BaseModel):
     settle: Seconds | None = None
     timeout: Seconds | None = None
 
+    @property
+    def scheduler_names(self) -> list[str]:
+        return [name.partition("@")[0] for name in self.schedulers or ()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_image(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "image" in data:
+            raise Mistake("this version of killpoint does not run images. Give a `command`.", "image")
+        return data
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.command and not (self.gang and self.schedulers == ["yunikorn"]):
+        if not self.command and not (self.gang and self.scheduler_names == ["yunikorn"]):
             raise ValueError("a job needs a `command`")
         if "recovers-gangs" in self.features and not self.gang:
             raise ValueError("the feature recovers-gangs needs `gang`, a file with the pods of one gang")
@@ -133,14 +149,12 @@ class JobEntry(BaseModel):
 class Job(JobEntry):
     """A job with all that a trial needs to know. One with no command tests YuniKorn on its own."""
 
+    model_config = ConfigDict(populate_by_name=True)
+
     subject: str
     version: str = ""
     folder: Path  # the command's working directory
     file: Path | None = None
-
-    @property
-    def scheduler_names(self) -> list[str]:
-        return [name.partition("@")[0] for name in self.schedulers or ()]
 
     @property
     def scheduler(self) -> str:
@@ -202,24 +216,58 @@ def _named(jobs: Any) -> Any:
     return jobs
 
 
-class SubjectFile(BaseModel):
+class _FileJob(JobEntry):
+    """Checked while the file's lines are still at hand. A stored job may outlive its files."""
+
+    @model_validator(mode="after")
+    def _names_what_exists(self, info: ValidationInfo) -> Self:
+        from killpoint import checks, faults  # both import this module
+
+        for index, spec in enumerate(self.faults):
+            try:
+                faults.parse([spec])
+            except UsageError as error:
+                raise Mistake(str(error), "faults", index) from error
+        for index, name in enumerate(self.checks):
+            if name not in checks.CHECKS:
+                problem = f"unknown check {name!r}. {documents.suggest(name, checks.CHECKS)}"
+                raise Mistake(problem, "checks", index)
+        assert isinstance(info.context, Path)
+        files: dict[str, Sequence[Path | None]] = {
+            "crd": self.crd,
+            "setup": self.setup,
+            "apply": [self.apply],
+            "gang": [self.gang],
+        }
+        for key, names in files.items():
+            for index, path in enumerate(info.context.parent / name for name in names if name):
+                if not (path.exists() if key == "crd" else path.is_file()):
+                    raise Mistake(f"there is no file {path}", key, index)
+        return self
+
+
+class SubjectFile(Entry):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(min_length=1)
     version: str = ""
-    jobs: Annotated[list[JobEntry], BeforeValidator(_named), Field(min_length=1)]
+    jobs: Annotated[list[_FileJob], BeforeValidator(_named), Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _name_jobs(self) -> Self:
+        for index, job in enumerate(self.jobs):
+            job.name = job.name or f"job-{index + 1}"
+            if any(job.name == earlier.name for earlier in self.jobs[:index]):
+                raise Mistake(f"two jobs are named {job.name!r}", "jobs", index, "name")
+        return self
 
 
 def load(path: Path) -> list[Job]:
     subject = documents.load(path, SubjectFile)
     folder = path.absolute().parent
-    jobs: dict[str, Job] = {}
-    for number, entry in enumerate(subject.jobs, 1):
-        name = entry.name or f"job-{number}"
-        if name in jobs:
-            raise UsageError(f"{path}: two jobs are named {name!r}")
+    jobs = []
+    for entry in subject.jobs:
         placed = {
-            "name": name,
             "subject": subject.name,
             "version": subject.version,
             "folder": folder,
@@ -229,5 +277,5 @@ def load(path: Path) -> list[Job]:
             "apply": entry.apply and folder / entry.apply,
             "gang": entry.gang and folder / entry.gang,
         }
-        jobs[name] = Job.model_validate(dict(entry) | placed)
-    return list(jobs.values())
+        jobs.append(Job.model_validate(dict(entry) | placed))
+    return jobs

@@ -41,14 +41,19 @@ def parse(specs: Iterable[str]) -> list[Chain]:
 
 
 def _fault(spec: str) -> Fault:
-    match = re.fullmatch(r"([^=@]*)(?:=(.*?))?(?:@([1-9]\d*))?", spec, re.DOTALL)
-    if not match:
-        raise UsageError(f"bad fault {spec!r}: after @ comes the number of a step, from 1")
-    kind, argument, step = match.groups()
+    # An @ inside a JSON value is followed by a closing brace.
+    body, step = spec, None
+    if match := re.fullmatch(r"(.*?)@([^}]*)", spec, re.DOTALL):
+        body, step = match[1], match[2].strip()
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", step):
+            raise UsageError(f"bad fault {spec!r}: after @ comes the number of a step, from 1")
+    kind, _, argument = (part.strip() for part in body.partition("="))
+    if kind == "all":
+        raise UsageError(f"bad fault {spec!r}: `all` stands for several faults, so it takes no +, = or @")
     if kind not in KINDS:
         raise UsageError(f"unknown fault {kind!r}. {suggest(kind, [*KINDS, 'all'])}")
     try:
-        fault = KINDS[kind].parse(argument or "")
+        fault = KINDS[kind].parse(argument)
         if step and fault.when == "list":
             raise ValueError("it has no step")
     except ValueError as error:

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import aiohttp
@@ -21,6 +22,8 @@ from killpoint.proxy import wire
 from killpoint.proxy.tunnel import tunnel
 
 MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
+_MAX_LINE = 2**20  # as the API server; a selector can be far longer than aiohttp's 8 KB
+_CLOSING = 1.0  # seconds for connections that are already aborted
 _HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "content-length"}
 _NOT_FORWARDED = _HOP_BY_HOP | {"host", "authorization", "expect"}
 
@@ -91,7 +94,12 @@ class Proxy:
 
     async def open(self) -> None:
         self._http = web.Server(
-            self._handle, handler_cancellation=True, auto_decompress=False, access_log=None
+            self._handle,
+            handler_cancellation=True,
+            auto_decompress=False,
+            access_log=None,
+            max_line_size=_MAX_LINE,
+            max_field_size=_MAX_LINE,
         )
         self._server = await asyncio.get_running_loop().create_server(
             self._http, "127.0.0.1", 0, ssl=self._tls
@@ -115,11 +123,14 @@ class Proxy:
         self.shut_out()
         self._server.close()
         await self.drain()
-        for handler in self._handlers:
+        handlers = list(self._handlers)
+        for handler in handlers:
             handler.cancel()
         for connection in self._http.connections:
             if connection.transport:
                 connection.transport.abort()
+        await asyncio.gather(*handlers, return_exceptions=True)
+        await self._http.shutdown(_CLOSING)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         handler = asyncio.current_task()
@@ -193,7 +204,7 @@ class Proxy:
         if upgrade:
             headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
             with self._streaming():
-                await tunnel(request, url, headers.items(), self._api.tls)
+                await tunnel(request, url, headers.items(), self._api.tls, partial(setattr, record, "code"))
             raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
         return await self._stream(request, url, headers, body, record)
 
@@ -230,8 +241,9 @@ class Proxy:
         headers.popall("Accept-Encoding", None)
         reply = await self._exchange("GET", url.without_query_params("limit"), headers, b"")
         listing = wire.read(reply.body)
-        if reply.code == 200 and listing.get("items"):
-            reply.body = json.dumps(listing | {"items": self._listener.reorder(listing["items"])}).encode()
+        key = "rows" if listing.get("kind") == "Table" else "items"  # kubectl get asks for a table
+        if reply.code == 200 and listing.get(key):
+            reply.body = json.dumps(listing | {key: self._listener.reorder(listing[key])}).encode()
         return reply
 
     async def _stream(

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import cast
 
 from aiohttp import web
@@ -34,11 +34,16 @@ class _End(asyncio.Protocol):
 class _Upstream(_End):
     """Ends the tunnel after a refusal, or the client could go on to send requests that nobody sees."""
 
-    def __init__(self, peer: asyncio.Transport, closed: asyncio.Event) -> None:
+    def __init__(
+        self, peer: asyncio.Transport, closed: asyncio.Event, answered: Callable[[int], None]
+    ) -> None:
         super().__init__(peer, closed)
+        self._answered = answered
         self.upgraded = asyncio.Event()
 
     def data_received(self, data: bytes) -> None:
+        if not self.first and data[9:12].isdigit():
+            self._answered(int(data[9:12]))
         if not self.first and not data.startswith(b"HTTP/1.1 101"):
             data = data.replace(b"\r\n", b"\r\nConnection: close\r\n", 1)
         super().data_received(data)
@@ -59,13 +64,17 @@ class _Client(_End):
 
 
 async def tunnel(
-    request: web.BaseRequest, url: URL, headers: Iterable[tuple[str, str]], tls: ssl.SSLContext
+    request: web.BaseRequest,
+    url: URL,
+    headers: Iterable[tuple[str, str]],
+    tls: ssl.SSLContext,
+    answered: Callable[[int], None],
 ) -> None:
-    """Send the request upstream and join the two connections until either closes."""
+    """Send the request and join the two connections until either closes. `answered` gets the status."""
     client = cast(asyncio.Transport, request.transport)
     closed = asyncio.Event()
     upstream, answer = await asyncio.get_running_loop().create_connection(
-        lambda: _Upstream(client, closed), url.raw_host or "", url.port or 443, ssl=tls
+        lambda: _Upstream(client, closed, answered), url.raw_host or "", url.port or 443, ssl=tls
     )
     http = client.get_protocol()
     client.set_protocol(_Client(upstream, closed, answer.upgraded))

@@ -73,7 +73,8 @@ def parse(
         verb = "watch" if watch else "list"
     elif verb == "patch" and "apply-patch" in content_type:
         verb = "apply"
-    dry_run = "dryRun" in query or (verb == "delete" and bool(read(body).get("dryRun")))
+    # A delete with a body takes its options from the body alone.
+    dry_run = bool(read(body).get("dryRun")) if verb == "delete" and body else "dryRun" in query
     if verb == "delete" and not name:
         verb = "deletecollection"
     return Call(verb, group, version, namespace, plural, name, subresource, dry_run)
@@ -90,7 +91,7 @@ def read(body: bytes) -> dict[str, Any]:
             value = json.loads(body)
         except ValueError:
             value = yaml.load(body, yaml.BaseLoader)
-    except (ValueError, RecursionError, zlib.error, yaml.YAMLError):
+    except (ValueError, OverflowError, RecursionError, zlib.error, yaml.YAMLError):
         return {}
     return value if isinstance(value, dict) else {}
 
