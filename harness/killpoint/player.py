@@ -1,5 +1,6 @@
 """Plays trials side by side, each distinct one once, and keeps apart those that would meet."""
 
+import os
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
@@ -13,12 +14,19 @@ from killpoint.sweep import Sweep, blank, play
 Played = str  # the name of a stored history: thousands of them would not fit in memory
 
 
+def _is_heavy(clean: History) -> bool:
+    """A subject that is slow to start, as a JVM is, would only be slower with more than one on a core."""
+    return bool(clean.requests) and clean.requests[0].at - clean.did("start")[0].at > 2
+
+
 class Player:
-    def __init__(self, lab: Lab, store: Store, width: int) -> None:
-        self.width = width
+    def __init__(self, lab: Lab, store: Store, width: int | None) -> None:
+        cores = len(os.sched_getaffinity(0))
+        self.width = width or min(12, 3 * cores)  # most trials mostly wait
+        self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._lab = lab
         self._store = store
-        self._pool = ThreadPoolExecutor(width, thread_name_prefix="killpoint-trial")
+        self._pool = ThreadPoolExecutor(self.width, thread_name_prefix="killpoint-trial")
         self._lock = threading.Lock()
         # Suites that differ only in their checks judge the same histories.
         self._played: dict[tuple[str, str, Chain], Future[Played]] = {}
@@ -44,11 +52,15 @@ class Player:
         return self.history(sweep, played), played
 
     def trial(self, sweep: Sweep, clean: History, chain: Chain) -> Future[Played]:
-        if sweep.job.model_dump_json() in self._sociable and not sweep.exclusive:
-            return self._submit(sweep, clean, chain)
-        with self._turn:
+        if sweep.job.model_dump_json() not in self._sociable or sweep.exclusive:
+            with self._turn:
+                wait([future := self._submit(sweep, clean, chain)])
+        elif _is_heavy(clean):
+            self._cores.acquire()
             future = self._submit(sweep, clean, chain)
-            wait([future])
+            future.add_done_callback(lambda _: self._cores.release())
+        else:
+            future = self._submit(sweep, clean, chain)
         return future
 
     def history(self, sweep: Sweep, played: Played) -> History:
@@ -69,6 +81,11 @@ class Player:
         self._lab.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)
+
+    def idle(self) -> None:
+        """Wait for the trials under way, and forget those that gave up."""
+        wait(self._played.values())
+        self._played = {key: future for key, future in self._played.items() if not future.exception()}
 
     def close(self) -> None:
         self._pool.shutdown()

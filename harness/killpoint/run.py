@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -124,8 +123,7 @@ class Run:
     def _stage(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """A thread for each sweep plans and judges, so one clean trial overlaps other trials."""
         if self._player is None:
-            width = self.options.parallel or min(12, 3 * len(os.sched_getaffinity(0)))
-            self._player = Player(self.lab, self.store, width)
+            self._player = Player(self.lab, self.store, self.options.parallel)
         player, trials = self._player, []
         found: list[list[TrialResult]] = [[] for _ in sweeps]
         before, began = player.finished, time.monotonic()
@@ -148,6 +146,8 @@ class Run:
             except BaseException:
                 self.lab.cancelled.set()
                 planners.shutdown()
+                player.idle()
+                self.lab.cancelled.clear()
                 for result in itertools.chain(*found):  # finished trials are kept
                     self.record(result)
                 raise

@@ -25,6 +25,7 @@ from killpoint.supervisor import Supervisor
 
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
 _TICK = 0.05
+_GATHER = 0.015  # changes come in bursts, and one look serves a whole burst
 
 
 class Unanswerable(KillpointError):
@@ -141,7 +142,8 @@ class Trial:
             before = time.monotonic()
             if before > deadline:
                 raise self.hung("kept working" if self.subject.connected else "made no request")
-            self.recorder.changed.wait(_TICK)
+            if self.recorder.changed.wait(_TICK):
+                time.sleep(_GATHER)
             if not (self.injector.refusing or self.subject.busy()):
                 passed = min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
                 idle, quiet = idle + passed, quiet + passed

@@ -115,27 +115,30 @@ class Api:
     def delete_all(self, kind: str, selector: str) -> None:
         self._request("DELETE", self._path(kind, labelSelector=selector))
 
-    def changes(self, kind: str, selector: str = "") -> Iterator[None]:
-        """Yield once, and then whenever something may have changed. Ends if the kind is not served."""
+    def changes(self, kind: str, selector: str = "") -> Iterator[bool]:
+        """Yield once, and then whenever something may have changed: whether any object may exist.
+
+        Ends if the kind is not served.
+        """
         while True:
             try:
                 listing = self._request("GET", self._path(kind, labelSelector=selector, limit="1"))
-                yield
+                yield bool(listing["items"] or listing["metadata"].get("continue"))
                 yield from self._watch(kind, selector, listing["metadata"]["resourceVersion"])
             except ApiError as error:
                 if error.code == 404:
                     return
-                yield  # the caller's own reads will tell whether the trouble lasts
+                yield True  # the caller's own reads will tell whether the trouble lasts
             time.sleep(BACKOFF)
 
-    def _watch(self, kind: str, selector: str, version: str) -> Iterator[None]:
+    def _watch(self, kind: str, selector: str, version: str) -> Iterator[bool]:
         query = {"watch": "1", "resourceVersion": version, "timeoutSeconds": str(_WATCH_SECONDS)}
         path = self._path(kind, "", "", labelSelector=selector, **query)
         with closing(self._connect(_WATCH_SECONDS + _PATIENCE)) as connection, self._answering(connection):
             for line in self._send(connection, "GET", path):
                 if json.loads(line)["type"] == "ERROR":  # usually 410: list again
                     return
-                yield
+                yield True
 
     def _path(self, kind: str, name: str = "", subresource: str = "", **query: str) -> str:
         version, plural = _KINDS[kind]

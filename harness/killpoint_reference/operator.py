@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from killpoint_reference.gangs import Gangs
 from killpoint_reference.kueue import QUEUE_LABEL
 from killpoint_reference.objects import APP_ID, Object, label
 
+_GATHER = 0.03  # events come in bursts, and one pass serves a whole burst
+
 
 class Operator:
     def __init__(self, api: Api, gangs: Gangs, controllers: Sequence[Controller]) -> None:
@@ -22,6 +25,7 @@ class Operator:
         self.controllers = controllers
         self.wake = threading.Event()
         self.watchers: dict[str, threading.Thread] = {}
+        self.in_use: set[str] = set()  # kinds of which a watch has seen an object; the rest need no reading
         self.problems: set[str] = set()
 
     def run(self) -> NoReturn:
@@ -36,6 +40,7 @@ class Operator:
             for problem in sorted(self.problems - reported):
                 print(f"killpoint-reference: {problem}; trying again", file=sys.stderr)
             self.wake.wait(BACKOFF if self.problems else None)
+            time.sleep(_GATHER)
 
     def reconcile(self) -> None:
         pods: defaultdict[str, list[Object]] = defaultdict(list)
@@ -46,7 +51,7 @@ class Operator:
                 self.gangs.reconcile(pods[app_id])
         for controller in self.controllers:
             self.watch(controller.kind)
-            for root in self.api.items(controller.kind):
+            for root in self.api.items(controller.kind) if controller.kind in self.in_use else ():
                 name = root["metadata"]["name"]
                 with self.attempt(f"{controller.kind} {name}"):
                     controller.reconcile(root, pods[name])
@@ -63,7 +68,9 @@ class Operator:
 
     def watch(self, kind: str, selector: str = "") -> None:
         def follow() -> None:
-            for _ in Api(self.api.config).changes(kind, selector):
+            for may_exist in Api(self.api.config).changes(kind, selector):
+                if may_exist:
+                    self.in_use.add(kind)
                 self.wake.set()
 
         if kind not in self.watchers or not self.watchers[kind].is_alive():

@@ -19,7 +19,7 @@ Program = Annotated[
     Option("--program", metavar="NAME=PATH", help="Use this binary in place of the pinned one."),
 ]
 Jobs = Annotated[
-    int | None, Option("--jobs", metavar="N", min=1, help="Trials at a time. Default: two a core.")
+    int | None, Option("--jobs", metavar="N", min=1, help="Trials at a time. Default: up to three a core.")
 ]
 Settle = Annotated[
     float | None,

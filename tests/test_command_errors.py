@@ -1,0 +1,142 @@
+"""Bad input and bad luck: one clear message, the Contract's status, no traceback and no process left."""
+
+import http.server
+import signal
+import socket
+import threading
+
+import pytest
+from command import Command, killpoint
+from reference_support import until
+
+POD = "kubectl run driver --image=busybox"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run garbage-colection", "Did you mean 'garbage-collection'?"),
+        ("run --defect no-rolback", "Did you mean 'no-rollback'?"),
+        ("run --with volcan", "Did you mean 'volcano'?"),
+        ("run --cluster cloud", "--cluster cloud"),
+        ("run --settle -1", "--settle -1: expected a number above 0"),
+        ("run --jobs 0", "'--jobs'"),
+        ("run --program kueue", "expected NAME=PATH"),
+        ("run --program kueue=missing", "not an executable file"),
+        ("run --subject missing.yaml", "missing.yaml: No such file"),
+        ("run --known-failures missing.yaml", "missing.yaml: No such file"),
+        ("run --out /dev/null/out", "cannot write results"),
+        ("sweep", "either after `--` or with --subject"),
+        ("sweep -- no-such-program", "no such command on PATH"),
+        ("sweep -- ./no-such-script", "there is no file"),
+        ("sweep --faults kill-afer -- true", "Did you mean 'kill-after'?"),
+        ("sweep --faults restart-scheduler=kueue -- true", "needs --with kueue"),
+        ("sweep --checks placeholders -- true", "declares gang and watches-driver"),
+        ("sweep --crd missing.yaml -- true", "missing.yaml: No such file"),
+        ("replay nowhere clean", "report.json: No such file"),
+    ],
+)
+def test_wrong_usage_is_refused_before_anything_starts(tmp_path, arguments, message):
+    outcome = killpoint(tmp_path, *arguments.split())
+    assert outcome.status == 2
+    assert len(outcome.errors) == 1
+    assert message in outcome.errors[0]
+    assert not (tmp_path / "killpoint-runs").exists()
+
+
+def test_a_bad_subject_file_is_named_with_its_line(tmp_path):
+    (tmp_path / "subject.yaml").write_text("name: mine\njobs:\n  - comand: [sleep, '1']\n")
+    outcome = killpoint(tmp_path, "run", "--subject", "subject.yaml")
+    assert outcome.status == 2
+    assert outcome.stderr == "killpoint: subject.yaml:3: unknown key 'comand'. Did you mean 'command'?\n"
+
+
+def test_a_port_in_use(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        outcome = killpoint(tmp_path, "run", "--port", port)
+    assert outcome.status == 3
+    assert len(outcome.errors) == 1
+    assert f"cannot use port {port}: Address already in use" in outcome.errors[0]
+    assert outcome.report["complete"] is False
+
+
+def test_a_failed_download(tmp_path):
+    class Missing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(404)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Missing) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        env = {
+            "KILLPOINT_CACHE": str(tmp_path / "cache"),
+            "KILLPOINT_CONDA_CHANNEL": f"http://127.0.0.1:{mirror.server_port}/channel",
+        }
+        outcome = killpoint(tmp_path, "run", env=env)
+        doctor = killpoint(tmp_path, "doctor", "--with", "none", env=env)
+        mirror.shutdown()
+    assert outcome.status == 3
+    assert len(outcome.errors) == 1
+    assert "cannot get etcd" in outcome.errors[0]
+    assert "--program etcd=PATH" in outcome.errors[0]
+    assert (doctor.status, doctor.stdout.count("missing")) == (3, 5)
+
+
+def test_a_subject_that_hangs(tmp_path):
+    outcome = killpoint(tmp_path, "sweep", "--timeout", "2", "--", "sh", "-c", "echo waiting; sleep 600")
+    assert outcome.status == 3
+    [trial] = outcome.trials()
+    assert trial["verdict"] == "inconclusive"
+    assert "for 2 s and was stopped" in trial["reason"]
+    assert "| waiting" in outcome.stdout
+
+
+def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, tools):
+    (tmp_path / "subject.yaml").write_text(
+        f"name: mine\njobs:\n- {{name: a, command: {POD}, with: none}}\n- {{name: b, command: {POD}, with: kueue@0.1.0}}"
+    )
+    plain = killpoint(tmp_path, "run", "owner-references", "--subject", "subject.yaml", env=tools)
+    assert plain.status == 0
+    assert len(plain.trials(job="a", verdict="pass")) == 3
+    [skipped] = plain.trials(job="b")
+    assert skipped["verdict"] == "skipped"
+    assert "--program kueue=PATH" in skipped["reason"]
+    assert "SKIPPED" in plain.stdout
+
+    by_name = killpoint(tmp_path, "sweep", "--subject", "subject.yaml", "--with", "kueue", env=tools)
+    assert by_name.status == 3
+    assert len(by_name.trials(job="a", verdict="pass")) == 3
+
+
+def test_an_interrupted_run_keeps_its_finished_trials(tmp_path, tools):
+    script = f"{POD} || true; test -e first || {{ touch first; exit; }}; touch second; sleep 600"
+    command = Command(tmp_path, "sweep", "--faults", "reject=403", "--", "sh", "-c", script, env=tools)
+    until((tmp_path / "second").exists, seconds=120)
+    command.process.send_signal(signal.SIGINT)
+    outcome = command.finish()
+    assert outcome.status == 3
+    assert outcome.errors == ["killpoint: interrupted"]
+    assert outcome.faults() == outcome.faults(verdict="pass") == {"clean"}
+    assert outcome.report["complete"] is False
+
+
+def test_sigkill_leaves_no_process(tmp_path):
+    command = Command(tmp_path, "sweep", "--", "sh", "-c", "setsid sleep 600 & touch started; sleep 600")
+    until((tmp_path / "started").exists, seconds=120)
+    assert {"etcd", "kube-apiserver", "sleep"} <= {p.info["name"] for p in command.descendants()}
+    command.process.kill()
+    until(lambda: not command.descendants())
+    assert command.finish().status == -signal.SIGKILL
+
+
+def test_a_dead_collector_is_not_the_subjects_leak(tmp_path, tools):
+    script = f"touch started; until test -e go; do sleep 0.05; done; {POD}"
+    command = Command(tmp_path, "sweep", "--", "sh", "-c", script, env=tools)
+    until((tmp_path / "started").exists, seconds=120)
+    [collector] = [p for p in command.descendants() if p.info["name"].startswith("kube-controller")]
+    collector.kill()
+    (tmp_path / "go").touch()
+    outcome = command.finish()
+    assert outcome.status == 3
+    [trial] = outcome.trials(verdict="inconclusive")
+    assert "kube-controller-manager was killed by signal 9" in trial["reason"]

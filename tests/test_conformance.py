@@ -1,0 +1,30 @@
+"""The whole run, as `make run` does it."""
+
+import pytest
+from command import killpoint
+
+SUITES = {"owner-references", "garbage-collection", "placeholders", "recovery-order", "flavor-persistence"}
+
+
+@pytest.mark.schedulers
+@pytest.mark.parametrize("number", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 11))])
+def test_the_reference_passes_every_suite(tmp_path, number):
+    outcome = killpoint(tmp_path, "run", "--strict")
+    assert outcome.status == 0
+    assert {"kubernetes", "volcano", "yunikorn", "kueue"} <= set(outcome.report["environment"]["components"])
+    reference = outcome.trials(subject="killpoint-reference")
+    assert {trial["verdict"] for trial in reference} == {"pass"}
+    assert {trial["suite"] for trial in reference} == SUITES
+    assert {trial["scheduler"] for trial in reference} == {"default", "volcano", "yunikorn", "kueue"}
+    assert all(trial["examined"][trial["suite"]] for trial in reference if not trial["faults"])
+
+    # What YuniKorn does on its own is a result, and does not fail the run.
+    def alone(scenario):
+        return {
+            (t["verdict"], bool(t["known"])) for t in outcome.trials(subject="yunikorn", scenario=scenario)
+        }
+
+    assert alone("bare-driver-deleted") == alone("many-spaced") == {("pass", False)}
+    assert alone("bare-driver-fails") == alone("recovered-twice") == {("fail", True)}
+    assert ("fail", True) in alone("many-tied")  # each of its 60 gangs is lost more often than not
+    assert "known failure" in outcome.stdout
