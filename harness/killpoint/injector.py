@@ -104,7 +104,9 @@ class Injector:
             return reply
         request.code = reply.code
         if not request.accepted:
-            request.error = str(wire.read(reply.body).get("message", ""))
+            # The API server quotes the whole object when it cannot apply a patch.
+            field = "reason" if request.kind == "Secret" else "message"
+            request.error = str(wire.read(reply.body).get(field, ""))
             return reply
         metadata = wire.metadata(reply.body)
         request.uid = metadata.get("uid", "")

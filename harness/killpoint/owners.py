@@ -13,6 +13,14 @@ class Graph:
         self._known = {objects.uid(v.object): v.object for v in history.versions} | state
         self._given = set(self._known) - set(history.lives())
         self._given -= {objects.uid(v.object) for v in history.versions if v.deleted}
+        self._namespaces = {
+            objects.name(obj): obj for obj in self._known.values() if objects.group_kind(obj) == "/Namespace"
+        }
+
+    def _home(self, obj: Object) -> list[Object]:
+        """The namespace that holds an object, if the job made it: it takes its contents with it."""
+        home = self._namespaces.get(objects.namespace(obj))
+        return [home] if home and objects.uid(home) not in self._given else []
 
     def flaw(self, obj: Object, owner: Object) -> tuple[str, str] | None:
         """What is wrong with one of an object's owner references: a cause, and how to say it."""
@@ -34,7 +42,7 @@ class Graph:
 
     def owners(self, obj: Object) -> list[Object]:
         """The owners that the collector honours, as far as the trial saw them."""
-        return [
+        return self._home(obj) + [
             self._known[owner["uid"]]
             for owner in objects.owners(obj)
             if owner["uid"] in self._known and not self.flaw(obj, owner)
@@ -65,13 +73,12 @@ class Graph:
                 owner["uid"] in self._state and owner["uid"] not in found
             )
 
-        while more := {
-            uid
-            for uid, obj in self._state.items()
-            if uid not in found
-            and objects.owners(obj)
-            and not any(holds(obj, o) for o in objects.owners(obj))
-        }:
+        def goes(obj: Object) -> bool:
+            if any(uid in found or uid not in self._state for uid in map(objects.uid, self._home(obj))):
+                return True
+            return bool(objects.owners(obj)) and not any(holds(obj, o) for o in objects.owners(obj))
+
+        while more := {uid for uid, obj in self._state.items() if uid not in found and goes(obj)}:
             found |= more
         return found
 
@@ -91,9 +98,16 @@ def birth(history: History, obj: Object) -> str:
     own = [step for step in history.plan or history.steps() if step.alias == alias]
     created = next((step for step in own if step.creates), None)
     adopted = next((step for step in own if step.adopts), None)
+    deleted = next((step for step in own if step.verb == "delete"), None)
+    if not objects.owners(obj) and any(objects.owners(v.object) for v in history.lives()[objects.uid(obj)]):
+        return "It had an owner, and a later write took the reference away."
     if created is None:
         who = "It is made" if objects.uid(obj) in history.made() else "A controller made it"
         return f"{who} with no owner, and the clean run has no step that creates {steps.shown(alias)}."
+    if adopted is None and deleted:
+        return (
+            f"It is created at step {created.number} with no owner and deleted only at step {deleted.number}."
+        )
     if adopted is None:
         return f"It is created at step {created.number} with no owner and never gets one."
     return f"It is created at step {created.number} with no owner and gets one only at step {adopted.number}."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from killpoint import objects, steps
+from killpoint import objects
 from killpoint.checks.flavor_persistence import admission
 from killpoint.errors import UsageError
 from killpoint.faults import Chain, Fault
@@ -49,7 +49,10 @@ def _is_loose(fault: Fault) -> bool:
 
 def shares_names(clean: History) -> bool:
     """Whether two trials would write the same object, outside their namespaces."""
+    # A name that only looks random, such as `high1000`, is the same in every trial.
+    generated = {objects.uid(v.object) for v in clean.versions if v.object["metadata"].get("generateName")}
+    unique = {(w.kind, w.namespace, w.name) for w in clean.writes() if w.creates and w.uid in generated}
     return any(
-        clean.namespace not in write.namespace + write.name and "*" not in steps.base(write.alias)
-        for write in clean.writes()
+        clean.namespace not in w.namespace + w.name and (w.kind, w.namespace, w.name) not in unique
+        for w in clean.writes()
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from killpoint import known
+from killpoint import known, objects
 from killpoint.checks import CHECKS
 from killpoint.history import History
 from killpoint.results import TrialFault, TrialResult
@@ -46,6 +46,11 @@ def judge(
                 f"step {fault.step} ({fault.write}) did not come" if fault.step else "no list had two items"
             )
             doubts.append(f"{fault.spec} never fired: {missed}")
+        elif record.kind == "remove-label" and not history.doubts:
+            key = record.spec.partition("=")[2]
+            roots = [v.object for v in history.versions if history.plays(v.object, "root")]
+            if not any(key in objects.labels(root) for root in roots):
+                doubts.append(f"{record.spec} changed nothing: the root never had that label")
 
     for violation in result.violations:
         violation.known = known.reason(accepted, job, violation)

@@ -36,8 +36,21 @@ def check(history: History) -> Judgement:
         return judgement.doubt("the admitted flavor has no selector or toleration to keep")
 
     admitted = int(objects.version(workload))
-    removed = {action.uid for action in history.did("delete")}
+    removed = {action.uid for action in history.did("delete") + history.did("fail")}
     lives = history.lives()
+    # Once a fault has ended the job, its pods are meant to go.
+    ended = min(
+        (
+            action.seen
+            for action in history.did("delete") + history.did("fail")
+            if action.uid in lives
+            and any(history.plays(lives[action.uid][-1].object, role) for role in ("root", "driver"))
+        ),
+        default=None,
+    )
+    gone = {
+        objects.uid(v.object) for v in history.versions[:ended] if v.deleted or objects.terminating(v.object)
+    }
     for uid, life in lives.items():
         last = life[-1].object
         is_member = history.plays(last, "driver") or history.plays(last, "executors")
@@ -53,7 +66,7 @@ def check(history: History) -> Judgement:
             how = "A later write drops" if not lacks[0] else "It is created without"
             message = f"{how} {next(filter(None, lacks))}, which the admitted flavor {', '.join(names)} sets."
             judgement.fail(last, "flavor-dropped", "loses the admitted flavor", message)
-        elif is_member and uid not in removed and (life[-1].deleted or objects.terminating(last)):
+        elif is_member and uid in gone - removed:
             message = "It was deleted while its job was running, and not by the harness."
             judgement.fail(last, "pod-restarted", "is restarted", message)
     if not judgement.examined:

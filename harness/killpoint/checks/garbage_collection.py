@@ -51,9 +51,11 @@ def _cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str
     references = objects.owners(obj)
     if not references:
         subject = history.job.subject
-        if any(request.refused for request in history.requests):
-            fate = f"When a write is refused, {subject} does not roll it back."
-        elif any(step.adopts and step.alias == history.alias(obj) for step in history.plan):
+        own = [step for step in history.plan if step.alias == history.alias(obj)]
+        if refused := [request for request in history.requests if request.refused]:
+            mishap = "a reply is lost" if refused[0].accepted else "a write is refused"
+            fate = f"When {mishap}, {subject} does not roll it back."
+        elif any(step.adopts or step.verb == "delete" for step in own):
             fate = f"If {subject} dies in between, nothing will ever delete it."
         else:
             fate = "Nothing will ever delete it."

@@ -31,10 +31,11 @@ def judge(history: History, state: State) -> Judgement:
             flawed.add(uid)
             judgement.fail(obj, cause, "has a broken owner reference", f"It {text}.")
 
+    doomed = graph.doomed()
     strays = [
         obj
         for uid, obj in state.items()
-        if not objects.terminating(obj)
+        if uid not in doomed
         and not ({uid} | graph.ancestors(obj)) & set(history.roots)
         # What cannot have the root as its owner, or is a controller's own affair, is left to collection.
         and (objects.owners(obj) or (objects.namespace(obj) and uid in made))

@@ -19,7 +19,7 @@ def check(history: History) -> Judgement:
     end = history.mark(END)
     if blow is None or end is None:
         return judgement.doubt("the scenario did not get as far as ending the driver")
-    if not history.cast(history.state(blow.seen), "placeholders"):
+    if all(map(objects.terminating, history.cast(history.state(blow.seen), "placeholders"))):
         return judgement.doubt("the driver had no placeholder when it ended")
     driver = lives[blow.uid][-1].object
     timeout = re.search(r"placeholderTimeoutInSeconds=(\d+)", " ".join(objects.annotations(driver).values()))

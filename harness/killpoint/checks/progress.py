@@ -7,16 +7,27 @@ from killpoint.checks.base import Judgement
 from killpoint.history import SETTLED, History, State
 
 NAME = "progress"
+_GATED = " (gated)"
 
 
 def made(history: History, state: State) -> list[str]:
     """What the subject has made, as it is compared between trials."""
     return [
-        steps.base(history.alias(obj))
-        + (" (gated)" if (obj.get("spec") or {}).get("schedulingGates") else "")
+        steps.base(history.alias(obj)) + (_GATED if (obj.get("spec") or {}).get("schedulingGates") else "")
         for uid, obj in state.items()
         if uid in history.made() and not objects.terminating(obj)
     ]
+
+
+def _excuse(history: History, until: float) -> str | None:
+    """Why even a correct subject could not have got as far as the clean run."""
+    if any(action.at <= until for action in history.did("delete") + history.did("fail")):
+        return "a fault ended part of the job, so it cannot be compared with the clean run"
+    starts = history.did("start")
+    gave_up = len(history.exits) == len(starts) > 1 and history.exits[-1].code != 0
+    if gave_up and any(request.refused and request.at >= starts[-1].at for request in history.requests):
+        return "the fault was still in force during the last rerun"
+    return None
 
 
 def check(history: History) -> Judgement:
@@ -30,9 +41,13 @@ def check(history: History) -> Judgement:
     if not expected:
         return judgement.doubt("the clean run left no object to compare with")
     exits = ", ".join(str(exit.code) for exit in history.exits if exit.at <= settled.at)
-    for alias in Counter(expected) - Counter(found):
+    missing = Counter(expected) - Counter(found)
+    missing -= Counter(alias + _GATED for alias in Counter(found) - Counter(expected))  # it got further
+    if missing and (excuse := _excuse(history, settled.at)):
+        return judgement.doubt(excuse)
+    for alias in missing:
         kind, _, name = alias.partition("/")
-        gated = f"{alias} (gated)" in found
+        gated = alias + _GATED in found
         judgement.fail(
             {"kind": kind, "metadata": {"name": name}},
             "left-gated" if gated else "never-made",

@@ -33,6 +33,11 @@ class _Gang:
     def lost(self) -> list[str]:
         return [group for group, due in self.due().items() if self.count(self.placeholders, group) < due]
 
+    def dropped(self, state: State) -> list[str]:
+        """The groups whose placeholders were made, and are no longer there."""
+        live = [state[uid] for uid in map(objects.uid, self.placeholders) if uid in state]
+        return _Gang(self.driver, self.members, [pod for pod in live if not objects.terminating(pod)]).lost()
+
     def surplus(self, state: State) -> list[str]:
         # A recoverer may reserve for every member, and give each place up when its member is bound.
         now = [state[uid] for uid in map(objects.uid, self.members + self.placeholders) if uid in state]
@@ -51,7 +56,7 @@ class _Gang:
 def _gangs(history: History, seen: int | None) -> list[_Gang]:
     ever = {objects.uid(version.object): version.object for version in history.versions[:seen]}
     placeholders = history.cast(ever, "placeholders")
-    return [
+    found = [
         _Gang(
             driver := ever[made.uid],
             [ever[uid] for uid in made.detail["members"] if uid in ever],
@@ -60,11 +65,24 @@ def _gangs(history: History, seen: int | None) -> list[_Gang]:
         for made in history.did("create-gang")
         if made.uid in ever
     ]
+    # Nobody can be asked to recover a gang of which a fault ended a pod.
+    ended = {action.uid for action in history.did("delete") + history.did("fail")}
+    return [gang for gang in found if ended.isdisjoint(map(objects.uid, gang.members + gang.placeholders))]
 
 
 def whole(history: History, state: State) -> bool:
     """Whether there is nothing left to wait for."""
     return not any(gang.lost() or gang.surplus(state) for gang in _gangs(history, None))
+
+
+def _blind(history: History) -> str | None:
+    """Why placeholders could be there and not be counted."""
+    seen = history.cast({uid: life[-1].object for uid, life in history.lives().items()}, "placeholders")
+    if not (seen or history.job.roles.placeholders or "yunikorn" in history.job.scheduler_names):
+        return "the job has no selector for `placeholders` under `roles`"
+    if not all(gangs.application(pod) and gangs.task_group(pod) for pod in seen):
+        return "a placeholder lacks the label …/app-id or the annotation …/task-group-name"
+    return None
 
 
 def check(history: History) -> Judgement:
@@ -79,6 +97,10 @@ def check(history: History) -> Judgement:
         for gang in _gangs(history, mark.seen):
             recovered.setdefault(objects.uid(gang.driver), gang)
     judgement.examined = len(recovered)
+    if not recovered:
+        return judgement.doubt("a fault ended a pod of every gang")
+    if blind := _blind(history):
+        return judgement.doubt(blind)
     if not any(due > 0 for gang in recovered.values() for due in gang.due().values()):
         return judgement.doubt("no gang lacked a member, so no placeholder was due")
     tied = [gang for gang in recovered.values() if gang.tied]
@@ -97,7 +119,13 @@ def check(history: History) -> Judgement:
             f"restart. This driver {ages}, and only it names the group {gang.lost()[0]}.",
             _ALIAS,
         )
+    state, reported = history.state(end.seen), {objects.uid(gang.driver) for gang in lost}
     for gang in _gangs(history, end.seen):
+        for group in gang.dropped(state)[:1] if objects.uid(gang.driver) not in reported else ():
+            message = (
+                f"The placeholders of the group {group} were made, then deleted while it lacked members."
+            )
+            judgement.fail(gang.driver, "gang-lost", "lost its task groups in recovery", message, _ALIAS)
         for pod in gang.placeholders:
             if objects.uid(gang.driver) not in (owner["uid"] for owner in objects.owners(pod)):
                 owner = ", ".join(owner["name"] for owner in objects.owners(pod)) or "nothing"
@@ -106,6 +134,6 @@ def check(history: History) -> Judgement:
                     gang.driver, "wrong-originator", "is not its gang's originator", message, _ALIAS
                 )
                 break
-        for text in gang.surplus(history.state(end.seen))[:1]:
+        for text in gang.surplus(state)[:1]:
             judgement.fail(gang.driver, "made-twice", "has placeholders made twice", f"{text}.", _ALIAS)
     return judgement

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from killpoint import diagnosis, objects, owners, roots
 from killpoint.checks import owner_references
 from killpoint.clusters.flavors import FLAVORS
+from killpoint.errors import UsageError
 from killpoint.history import END, SETTLED, State
 from killpoint.sandbox import Sandbox
 from killpoint.schedulers.base import Scheduler
@@ -106,8 +107,12 @@ def _await_exit(trial: Trial) -> None:
 
 def _choose_root(trial: Trial) -> None:
     history = trial.history
-    made = [trial.recorder.latest[uid].object for uid in history.made() if uid in trial.recorder.latest]
-    root = roots.choose(made, trial.job.root, "the clean run made")
+    made = [trial.recorder.latest[uid] for uid in history.made() if uid in trial.recorder.latest]
+    kept = [v.object for v in made if not (v.deleted or objects.terminating(v.object))]
+    try:  # a pod that the subject has deleted again is the root only if nothing else can be
+        root = roots.choose(kept, trial.job.root, "the clean run made")
+    except UsageError:
+        root = roots.choose([v.object for v in made], trial.job.root, "the clean run made")
     history.roots.append(objects.uid(root))
     history.root_alias = history.alias(root)
 

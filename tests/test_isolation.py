@@ -1,0 +1,72 @@
+"""Trials do not meet, and their histories hold no secret."""
+
+import base64
+import json
+
+import pytest
+from shell_subjects import causes, findings, names, run
+
+from killpoint import objects, plan
+
+
+def test_trials_side_by_side_do_not_see_each_other(sweep, history_of):
+    # The clean run has no partner. The two others wait for each other, before and after they look.
+    script = """
+    meet() { touch $1.{id}
+      [ "$(cat first)" = {id} ] || until [ $(ls $1.* | wc -l) = 3 ]; do sleep 0.05; done; }
+    [ -e first ] || echo {id} > first
+    root=$(pod driver); map {id} "$root"
+    meet made
+    kubectl get pods --all-namespaces -o jsonpath='saw:{.items[*].metadata.namespace}:'
+    meet looked
+    map last "$root"
+    """
+    trials = run(sweep, script, "kill-before@3,kill-after@3", timeout=20)
+    assert len(trials) == 3
+    for trial in trials.values():
+        history = history_of(trial)
+        assert findings(trial) == set()
+        assert f"saw:{history.namespace}:" in history.output
+        assert {objects.namespace(version.object) for version in history.versions} == {history.namespace}
+        assert names(history, "ConfigMap") - {"last"} == {history.namespace}
+
+
+@pytest.mark.parametrize("name", ["fixed", "high1000"])
+def test_a_fixed_cluster_scoped_name_makes_trials_serial(sweep, cluster, history_of, name):
+    trials = run(sweep, f"class {name}; pod driver", "kill-after,kill-before@2")
+    assert plan.shares_names(history_of(trials["clean"]))
+    assert [causes(trial) for trial in trials.values()] == [{"no-owner"}] * 4
+    left = cluster.api.request("GET", "/apis/scheduling.k8s.io/v1/priorityclasses")["items"]
+    assert name not in map(objects.name, left)
+
+
+def test_names_of_the_trial_s_own_are_not_shared(sweep, history_of):
+    script = """
+    class {id}; pod driver
+    made=$(new scheduling.k8s.io/v1 PriorityClass "" "" '"value":1' '"generateName":"any-"')
+    """
+    assert not plan.shares_names(history_of(run(sweep, script)["clean"]))
+
+
+def test_a_history_holds_no_secret_value_and_no_token(sweep, tmp_path, history_of):
+    value = "correct-horse-battery"
+    encoded = base64.b64encode(value.encode()).decode()
+    (tmp_path / "value").write_text(value)
+    (tmp_path / "bad.json").write_text(json.dumps({"data": {"copy": encoded}, "immutable": "no"}))
+    script = """
+    root=$(pod driver)
+    kubectl create secret generic key --from-file=value --dry-run=client -o json | kubectl apply -f -
+    own secret/key "$root"
+    ! kubectl patch secret key --type=merge --patch-file bad.json 2> refusal
+    tee {id}.kubeconfig < "$KUBECONFIG"
+    """
+    trial = run(sweep, script)["clean"]
+    history = history_of(trial)
+    assert findings(trial) == set()
+    assert names(history, "Secret") == {"key"}
+    assert encoded in (tmp_path / "refusal").read_text()
+    token = json.loads((tmp_path / f"{history.namespace}.kubeconfig").read_text())["users"][0]["user"][
+        "token"
+    ]
+    for secret in (value, encoded, token):
+        assert secret not in history.model_dump_json()
