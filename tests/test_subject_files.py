@@ -57,6 +57,8 @@ def refusal(load, path):
         (JOB + "---\n" + JOB, "6: expected one YAML or JSON document"),
         ("name: s\njobs:\n  a:\n    command: a\n  b:\n    comand: b", "6: unknown key 'comand'"),
         ("name: s\njobs: &a [*a]", "2: a YAML alias contains itself"),
+        ("```yaml\n" + JOB, "1: not valid YAML: found character that cannot start any token. Remove the M"),
+        ("name:\xa0s\njobs: []", "2: not valid YAML: mapping values are not allowed in this context. Line 1"),
         ("name: s\njobs: []", "2: jobs: it is empty"),
         ("", " expected one YAML or JSON document with the keys name, version, jobs"),
     ],

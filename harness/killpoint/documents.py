@@ -88,6 +88,11 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> UsageError:
     advice = ""
     if re.match(r" *\t", line):
         advice = " Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        advice = " Remove the Markdown fence."
+    elif "\xa0" in text:
+        first = text[: text.index("\xa0")].count("\n") + 1
+        advice = f" Line {first} has a no-break space: type a plain one."
     elif "unhashable" in str(error.problem) or re.search(r"\{\w+\}", line):
         advice = ' Put quotes around a value such as "{id}-driver".'
     return UsageError(f"{path}:{number + 1}: not valid YAML: {error.problem}.{advice}")

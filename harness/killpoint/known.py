@@ -50,7 +50,7 @@ class Known(BaseModel):
         return all(actual[key] == value for key, value in self if key != "reason" and value is not None)
 
 
-class _File(documents.Entry):
+class _File(documents.Entry, BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     known: list[Known] = []

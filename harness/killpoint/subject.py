@@ -9,7 +9,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from killpoint import documents, label_selectors
 from killpoint.documents import Entry, Mistake
@@ -100,7 +108,7 @@ class Roles(Entry):
     placeholders: Selector = None
 
 
-class JobEntry(Entry):
+class JobEntry(Entry, BaseModel):
     """A job as a subject file has it."""
 
     model_config = ConfigDict(extra="forbid")
