@@ -43,6 +43,7 @@ def api_server(credentials: Credentials, port: int) -> list[str]:
         "--disable-admission-plugins=TaintNodesByCondition",  # nothing would lift the not-ready taint
         "--enable-priority-and-fairness=false",
         "--profiling=false",
+        "--feature-gates=WatchList=false",  # with this etcd, a watch with no resourceVersion would time out
     ]
 
 
