@@ -9,9 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 run: $(VENV)/.run
 	$(BIN)/killpoint run $(ARGS)
 
-# A real control plane, and no Go build.
+# A real control plane, and no Go build. Most tests wait more than they compute.
 test: $(VENV)/.dev
-	$(BIN)/pytest -m "not schedulers and not spark and not slow" $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not schedulers and not spark and not slow" $(ARGS)
 
 # Builds the three schedulers the first time. spark-submit needs Java 17 or later on PATH.
 test-integration: $(VENV)/.spark

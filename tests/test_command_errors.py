@@ -93,7 +93,8 @@ def test_a_subject_that_hangs(tmp_path):
 
 def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, tools):
     (tmp_path / "subject.yaml").write_text(
-        f"name: mine\njobs:\n- {{name: a, command: {POD}, with: none}}\n- {{name: b, command: {POD}, with: kueue@0.1.0}}"
+        f"name: mine\njobs:\n- {{name: a, command: {POD}, with: none}}\n"
+        f"- {{name: b, command: {POD}, with: kueue@0.1.0}}"
     )
     plain = killpoint(tmp_path, "run", "owner-references", "--subject", "subject.yaml", env=tools)
     assert plain.status == 0

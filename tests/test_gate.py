@@ -77,7 +77,7 @@ def test_plain_pytest_runs_a_suite_on_any_subject_file(tmp_path, tools):
 
 
 def test_the_plugin_is_inert_in_a_project_that_does_not_use_it(tmp_path):
-    test = "import sys\ndef test_it():\n    assert 'killpoint.plugin' in sys.modules and 'aiohttp' not in sys.modules"
+    test = "from sys import modules as m\ndef test(): assert 'killpoint.plugin' in m and 'aiohttp' not in m"
     (tmp_path / "test_other.py").write_text(test)
     assert killpoint(tmp_path, program="pytest").status == 0
     assert not (tmp_path / "killpoint-runs").exists()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from killpoint.clusters.flavors import FLAVORS
 from killpoint.moves.flavor import AddExecutor, ReadFlavors, RemoveQueueLabel
-from killpoint.moves.gang import AwaitRecovery, CreateGangs, EndDriver
+from killpoint.moves.gang import AwaitMembers, AwaitRecovery, CreateGangs, EndDriver
 from killpoint.moves.lifecycle import Await, AwaitCollection, DeleteRoot, Rest, Settle, Start, Stop, Submit
 from killpoint.trial import Move
 
@@ -48,7 +48,10 @@ MANY_SPACED = _named(Scenario("many-spaced", (CreateGangs(20), *_RECOVER, Rest()
 TWO_TIED = _named(Scenario("two-tied", (CreateGangs(2, tied=True), *_RECOVER, Rest())))
 # The gang made between the two starts shows when the second recovery has happened.
 RECOVERED_TWICE = _named(
-    Scenario("recovered-twice", (CreateGangs(3), *_RECOVER, Stop(), CreateGangs(1), *_RECOVER, Rest()))
+    Scenario(
+        "recovered-twice",
+        (CreateGangs(3), *_RECOVER, AwaitMembers(), Stop(), CreateGangs(1), *_RECOVER, Rest()),
+    )
 )
 
 _UNLABEL = (

@@ -80,10 +80,12 @@ class Supervisor:
             self.kill()
             self._reap()
 
-    def tend(self) -> None:
+    def tend(self, *, refusing: bool) -> None:
         """Notice an exit. An operator is started again, as its Deployment would do."""
         if not self.running or self._runner.poll() is None:
             return
+        if refusing and self._rerun and not self._history.job.is_operator:
+            return  # a client has one rerun, which a lasting fault would waste
         code = self._reap()
         history = self._history
         fired = sum(fault.fired_at is not None for fault in history.faults)

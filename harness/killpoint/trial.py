@@ -144,7 +144,9 @@ class Trial:
                 raise self.hung("kept working" if self.subject.connected else "made no request")
             if self.recorder.changed.wait(_TICK):
                 time.sleep(_GATHER)
-            if not (self.injector.refusing or self.subject.busy()):
+            if self.injector.refusing:
+                deadline += time.monotonic() - before
+            elif not self.subject.busy():
                 passed = min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
                 idle, quiet = idle + passed, quiet + passed
 
@@ -152,7 +154,7 @@ class Trial:
         self.lab.check_cancelled()
         if trouble := self.lab.trouble():
             raise Unanswerable(trouble)
-        self.subject.tend()
+        self.subject.tend(refusing=self.injector.refusing)
 
     def hung(self, how: str) -> Unanswerable:
         return Unanswerable(

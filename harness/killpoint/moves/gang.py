@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from killpoint import gangs, objects
 from killpoint.checks import placeholders, recovery_order
 from killpoint.errors import UsageError
-from killpoint.history import RECOVERED
+from killpoint.history import RECOVERED, State
 from killpoint.moves.lifecycle import come_to_rest
 from killpoint.objects import Object
-from killpoint.trial import PATIENCE, Trial
+from killpoint.trial import PATIENCE, Trial, Unanswerable
 
 _GAP = 1.1  # creation times have whole seconds
 _LATE_IN_A_SECOND = 0.75
@@ -76,6 +76,20 @@ def _read(trial: Trial, number: int) -> tuple[Object, list[Object]]:
 def _put(trial: Trial, pod: Object) -> Object:
     assert trial.job.gang
     return trial.put(pod, trial.job.gang)
+
+
+@dataclass(frozen=True)
+class AwaitMembers:
+    """Wait until every gang runs."""
+
+    def play(self, trial: Trial) -> None:
+        members = [uid for made in trial.history.did("create-gang") for uid in made.detail["members"]]
+
+        def running(state: State) -> bool:
+            return all(uid in state and objects.phase(state[uid]) == "Running" for uid in members)
+
+        if not trial.wait(running, PATIENCE):
+            raise Unanswerable(f"the gangs' pods were not all running after {PATIENCE:g} s")
 
 
 @dataclass(frozen=True)
