@@ -154,6 +154,19 @@ def test_an_operator_s_root_needs_no_owner(sweep, tmp_path):
     assert trials["clean"].examined == {OWNERS: 2, COLLECTION: 2}
 
 
+def test_an_operator_that_pauses_between_steps_is_followed_to_its_last(sweep, tmp_path):
+    script = """
+    until root=$(ref configmap wish); do :; done
+    pod worker "$root"
+    sleep 1.5
+    map late
+    exec sleep 600
+    """
+    wish = manifest(tmp_path, "v1", "ConfigMap", {"name": "wish"})
+    trials = run(sweep, script, "reject=403@1", apply=wish, settle=2.5, checks=COLLECTION)
+    assert findings(trials["clean"]) == {(COLLECTION, "late", "no-owner")}
+
+
 GATED = """
 root=$(pod driver "" "" '"schedulingGates":[{"name":"example.com/wait"}]') || RECOVER
 kubectl get configmap conf || map conf "$root"
@@ -174,7 +187,7 @@ def test_progress_does_not_blame_a_correct_rerun(sweep):
     script = GATED.replace("RECOVER", "root=$(ref pod driver)")
     trials = run(sweep, script, "kill-after@1,reject=403:3@2,delete=root@3", rerun=True, checks="progress")
     assert causes(trials["kill-after-1"]) == set()
-    assert not trials["reject-403-2"].violations
+    assert trials["reject-403-2"].verdict == "pass"  # the rerun waits for the refusal to end
     assert not trials["delete-root-3"].violations
 
 

@@ -24,8 +24,10 @@ def come_to_rest(trial: Trial, phase: str) -> None:
     steps = [step for step in history.plan if step.phase == phase and trial.job.command]
     trial.wait(lambda _: not subject.running or all(map(trial.injector.took, steps)), history.settle)
     if subject.running:
-        calm = min(_CALM if trial.faults else _CALM_CLEAN, history.settle)
-        trial.wait(lambda _: True, history.settle, calm=calm)
+        # With no driver to wait for, only a long silence shows that an operator is not between two steps.
+        clean_calm = _CALM_CLEAN if trial.job.roles.driver else history.settle
+        calm = min(_CALM if trial.faults else clean_calm, history.settle)
+        trial.wait(lambda _: True, history.settle + (0 if trial.faults else 3 * calm), calm=calm)
     if trial.job.is_operator and not subject.running:
         raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
     trial.catch_up()
