@@ -61,13 +61,22 @@ class Environment(BaseModel):
     killpoint: str = ""
 
 
+class Shard(BaseModel):
+    index: int  # from 1
+    count: int
+
+
 class Report(BaseModel):
     model_config = ConfigDict(populate_by_name=True)
 
     format: Literal[1] = Field(default=1, alias="schema")
     environment: Environment
     complete: bool = False  # false while the run goes on, and if it was cut short
+    started: str = ""  # in UTC, as ISO 8601
+    command: list[str] = []  # it reproduces the run, from the folder where that was started
+    shard: Shard | None = None
     errors: list[str] = []  # why the run as a whole gives no full answer
+    fixed: list[str] = []  # the user's known failures that were looked for and did not occur
     findings: list[Finding] = []
     trials: list[TrialResult] = []
 
