@@ -6,6 +6,6 @@ from killpoint.scenario import LIFECYCLE
 from killpoint.session import Sweeper
 
 
-@pytest.mark.killpoint("owner-references", needs=["program"])
+@pytest.mark.killpoint("owner-references", needs=["root"])
 def test_every_object_reaches_the_root_wherever_the_subject_dies(killpoint: Sweeper) -> None:
     killpoint.sweep(LIFECYCLE, "kill-before,kill-after")

@@ -9,6 +9,12 @@ from killpoint.run import Options, Run
 from killpoint.subject import Job
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """No test may meet a cluster that the developer keeps."""
+    os.environ["KILLPOINT_STATE"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def shared_run(tmp_path_factory):
     """One real cluster for the tests that need no command line."""

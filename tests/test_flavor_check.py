@@ -62,7 +62,7 @@ def never_admit(history):
 
 
 def empty_flavors(history):
-    history.mark("read-flavors").detail["flavors"]["large"] = {}
+    history.mark("read-flavors").detail["flavors"]["killpoint-large"] = {}
 
 
 def make_nothing(history):

@@ -18,6 +18,7 @@ from killpoint import loop, programs
 from killpoint.api import ApiError
 from killpoint.clusters import daemon, flavors
 from killpoint.clusters.local import LocalCluster
+from killpoint.clusters.site import Site
 from killpoint.errors import KillpointError, UsageError
 
 serials = itertools.count()
@@ -252,7 +253,7 @@ def test_a_port_in_use_is_one_clear_error(own_tmp):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(KillpointError, match=f"cannot use port {port}: Address already in use"):
-            LocalCluster(port=port).start()
+            LocalCluster(Site(port=port)).start()
     assert list(own_tmp.iterdir()) == []
 
 
@@ -261,7 +262,7 @@ def test_a_failed_start_names_the_part_and_leaves_nothing(own_tmp, tmp_path):
     broken.write_text("#!/bin/sh\necho no such flag\nexit 2\n")
     broken.chmod(0o700)
     with pytest.raises(KillpointError, match=r"kube-apiserver exited with status 2.*\n +no such flag"):
-        LocalCluster({"kube-apiserver": broken}).start()
+        LocalCluster(Site(program={"kube-apiserver": broken})).start()
     assert working_in(own_tmp) == list(own_tmp.iterdir()) == []
 
 
@@ -285,8 +286,8 @@ def test_it_survives_a_lost_port_then_reports_a_dead_part_and_stops(own_tmp, mon
 def test_sigkill_of_its_owner_leaves_no_process_and_no_folder(own_tmp):
     port = daemon.free_port()
     script = (
-        "import sys; from killpoint.clusters.local import LocalCluster\n"
-        f"c = LocalCluster(port={port}); c.start()\n"
+        "import sys; from killpoint.clusters.local import LocalCluster, Site\n"
+        f"c = LocalCluster(Site(port={port})); c.start()\n"
         "print(c.api.aio.server, c.folder, sep='\\n', flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -14,6 +14,7 @@ from killpoint import programs, schedulers
 from killpoint.api import ApiError
 from killpoint.clusters import flavors
 from killpoint.clusters.local import LocalCluster
+from killpoint.clusters.site import Site
 from killpoint.errors import KillpointError, Unavailable, UsageError
 from killpoint.schedulers import yunikorn
 
@@ -39,7 +40,7 @@ def local():
 
 @pytest.fixture(scope="module")
 def installed(local):
-    made = {name: schedulers.create(name, local, {}) for name in schedulers.NAMES}
+    made = {name: schedulers.create(name, local) for name in schedulers.NAMES}
     try:
         for scheduler in made.values():
             scheduler.install()
@@ -173,7 +174,7 @@ def test_kueue_assigns_the_flavor_that_has_quota_in_both_api_versions(local, ins
     older = local.api.get({**workload, "apiVersion": "kueue.x-k8s.io/v1beta1"})
     for version in (workload, older):
         [assignment] = version["status"]["admission"]["podSetAssignments"]
-        assert assignment["flavors"] == {"cpu": flavor, "memory": flavor}
+        assert assignment["flavors"] == dict.fromkeys(("cpu", "memory"), f"killpoint-{flavor}")
 
 
 @real
@@ -204,10 +205,10 @@ def test_a_users_build_is_not_reported_as_the_pin_and_its_failure_is_explained(t
     broken = tmp_path / "broken"
     broken.write_text("#!/bin/sh\necho no such flag\nexit 2\n")
     broken.chmod(0o700)
-    cluster = LocalCluster()
+    cluster = LocalCluster(Site(program={"volcano": broken}))
     cluster.start()
     try:
-        volcano = schedulers.create("volcano", cluster, {"volcano": broken})
+        volcano = schedulers.create("volcano", cluster)
         assert volcano.version == "custom" != programs.version("volcano")
         with pytest.raises(KillpointError, match=r"volcano exited with status 2.*\n +no such flag"):
             volcano.install()

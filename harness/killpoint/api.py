@@ -120,6 +120,7 @@ class AsyncApi:
             for reply in replies
             for group in reply["items"]
             for version in group["versions"]
+            if version.get("freshness") != "Stale"  # an extension server that is down
             for entry in version.get("resources", [])
             if entry.get("responseKind")
         ]
@@ -151,13 +152,13 @@ class AsyncApi:
         path = await self.path(obj) + (f"/{subresource}" if subresource else "")
         return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
-    async def delete(self, obj: Object, *, now: bool = False) -> bool:
+    async def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
         """Delete as kubectl does, and only this UID if `obj` has one. False if it was already gone."""
         options: Object = {"propagationPolicy": "Background"}
         if uid := obj["metadata"].get("uid"):
             options["preconditions"] = {"uid": uid}
-        if now:
-            options["gracePeriodSeconds"] = 0
+        if now or grace:
+            options["gracePeriodSeconds"] = grace or 0
         try:
             await self.request("DELETE", await self.path(obj), options)
         except ApiError as error:
@@ -179,6 +180,9 @@ class Api:
     def request(self, method: str, path: str, body: object = None) -> Object:
         return loop.run(self.aio.request(method, path, body))
 
+    def version(self) -> str:
+        return str(self.request("GET", "/version")["gitVersion"]).removeprefix("v")
+
     def resource(self, api_version: str, kind: str) -> Resource:
         return loop.run(self.aio.resource(api_version, kind))
 
@@ -194,8 +198,17 @@ class Api:
     def patch(self, obj: Object, patch: Object, subresource: str = "") -> Object:
         return loop.run(self.aio.patch(obj, patch, subresource))
 
-    def delete(self, obj: Object, *, now: bool = False) -> bool:
-        return loop.run(self.aio.delete(obj, now=now))
+    def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
+        return loop.run(self.aio.delete(obj, now=now, grace=grace))
+
+    def exists(self, obj: Object) -> bool:
+        """Whether there is one of this name, and of this UID if `obj` has one."""
+        try:
+            return obj["metadata"].get("uid") in (None, self.get(obj)["metadata"]["uid"])
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return False
 
     def close(self) -> None:
         loop.run(self.aio.session.close())

@@ -8,8 +8,8 @@ def of_clean_run(history: History, unauthorized: int) -> str | None:
         return exited(history, unauthorized)
     subject = history.job.subject
     if not history.requests:
-        return f"{subject} {_no_request(unauthorized)}"
-    if history.job.command and not history.made():
+        return f"{subject} {_no_request(history, unauthorized)}"
+    if history.job.has_program and not history.made():
         return (
             f"{subject} created nothing through the proxy, so there is nothing to judge{_last_error(history)}"
         )
@@ -22,17 +22,17 @@ def exited(history: History, unauthorized: int) -> str:
     if history.job.is_operator:
         how += ", though an operator should keep running"
     if not history.requests:
-        return f"{history.job.subject} {how}. It {_no_request(unauthorized)}"
+        return f"{history.job.subject} {how}. It {_no_request(history, unauthorized)}"
     return f"{history.job.subject} {how}{_last_error(history)}"
 
 
-def _no_request(unauthorized: int) -> str:
+def _no_request(history: History, unauthorized: int) -> str:
     if unauthorized:
         return "reached the proxy, but without the token. It has to take its credentials from KUBECONFIG"
     return (
         "made no request through the proxy. It has to read the server and its CA from KUBECONFIG; "
         "if it takes them as arguments, pass {kubeconfig} or {server}"
-    )
+    ) + (". Its container has to share this machine's network" if history.job.image else "")
 
 
 def _last_error(history: History) -> str:

@@ -251,3 +251,15 @@ def _keys(model: type[BaseModel], place: Sequence[str | int]) -> list[str]:
             t for t in (*get_args(annotation), annotation) if isinstance(t, type) and issubclass(t, BaseModel)
         )
     return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def mapping(path: Path) -> Object:
+    """A file that is another program's to understand, such as a scheduler's configuration."""
+    text = read_text(path)
+    nodes = _documents(path, text)
+    if len(nodes) != 1 or not isinstance(nodes[0], yaml.MappingNode):
+        raise UsageError(f"{path}: expected one YAML or JSON document of keys with values")
+    try:
+        return dict(_Loader("").construct_document(nodes[0]))
+    except yaml.YAMLError as error:
+        raise _syntax_error(path, text, error) from error

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Collection, Iterable
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 # A process in disk wait cannot be killed. It has its SIGKILL, so it will never run again.
 _KILL_PATIENCE = 10
+_UNDO_PATIENCE = 900
 
 
 class Stat(NamedTuple):
@@ -77,12 +79,16 @@ def kill(sessions: Collection[int], marker: str, since: int) -> None:
 
 
 def main(marker: str, since: int) -> None:
-    held: dict[str, set[str]] = {"session": set(), "folder": set()}
+    held: dict[str, set[str]] = {"session": set(), "folder": set(), "command": set()}
     for line in sys.stdin:
         with contextlib.suppress(ValueError):  # a line cut short by the kill
             kind, value, keep = json.loads(line)
             (held[kind].add if keep else held[kind].discard)(value)
     kill({int(pid) for pid in held["session"]}, marker, since)
+    for command in held["command"]:  # for what is no process of ours: containers, objects in a cluster
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            argv, cwd = json.loads(command)
+            subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL, timeout=_UNDO_PATIENCE)
     for folder in held["folder"]:
         shutil.rmtree(folder, ignore_errors=True)
     # A child that was between fork and exec has its marker by now.

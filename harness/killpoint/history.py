@@ -1,6 +1,7 @@
 """All that a trial recorded. Times are seconds since the trial began."""
 
 from collections import Counter
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -99,6 +100,8 @@ class History(BaseModel):
     namespaced: dict[str, bool] = {}  # the scope of each served kind that an owner reference named
     doubts: list[str] = []  # each makes the trial inconclusive
     output: str = ""
+    logs: dict[str, str] = {}  # where pods really run: the end of each container's, by `pod.container`
+    events: list[str] = []
     seconds: float = 0
 
     def did(self, what: str) -> list[Action]:
@@ -108,13 +111,15 @@ class History(BaseModel):
         return next(reversed(self.did(what)), None)
 
     def lives(self) -> dict[str, list[Version]]:
-        """The versions of each of the job's objects. What the cluster or the harness gave it is left out."""
+        """The versions of each of the job's objects. What it was given, or is meant to leave, is left out."""
         lives: dict[str, list[Version]] = {}
         for version in self.versions:
             lives.setdefault(objects.uid(version.object), []).append(version)
         written = self.made()
         given = set(self.given) | {
-            uid for uid, life in lives.items() if uid not in written and objects.is_furniture(life[0].object)
+            uid
+            for uid, life in lives.items()
+            if (uid not in written and objects.is_furniture(life[0].object)) or self._survives(life[0].object)
         }
         while more := {
             uid
@@ -125,6 +130,14 @@ class History(BaseModel):
         }:
             given |= more
         return {uid: life for uid, life in lives.items() if uid not in given}
+
+    def _survives(self, obj: Object) -> bool:
+        return any(
+            obj["kind"] == kind
+            and fnmatchcase(objects.name(obj), name.replace("{id}", self.namespace) or "*")
+            and objects.uid(obj) not in self.roots
+            for kind, _, name in (pattern.partition("/") for pattern in self.job.survivors)
+        )
 
     def state(self, seen: int | None = None) -> State:
         """The job's objects that existed once `seen` versions had been observed."""

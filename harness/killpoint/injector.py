@@ -9,8 +9,8 @@ from killpoint import steps
 from killpoint.errors import KillpointError
 from killpoint.faults import Chain, Fault, Stage
 from killpoint.history import FaultRecord, Request
+from killpoint.lab import Lab
 from killpoint.objects import Object
-from killpoint.observer import Observer
 from killpoint.proxy import wire
 from killpoint.proxy.server import Forward, Reply, refusal
 from killpoint.recorder import Recorder
@@ -19,10 +19,11 @@ from killpoint.recorder import Recorder
 class Injector:
     """Lives on the loop. Faults run in a thread, so they can use the synchronous API."""
 
-    def __init__(self, recorder: Recorder, observer: Observer, faults: Chain, stage: Stage) -> None:
+    def __init__(self, recorder: Recorder, lab: Lab, faults: Chain, stage: Stage) -> None:
         self._recorder = recorder
         self._history = recorder.history
-        self._observer = observer
+        self._observer = lab.observer
+        self._cluster = lab.cluster
         self._stage = stage
         self._history.faults = [FaultRecord(kind=f.kind, spec=f.spec, step=f.step) for f in faults]
         self._faults = list(zip(faults, self._history.faults, strict=True))
@@ -118,7 +119,20 @@ class Injector:
             self._history.roots.append(request.uid)
         self._accepted[request.write] += 1
         self._recorder.stored(request)
+        if request.creates and request.namespace != self._history.namespace:
+            await self._note(request)
         return reply
+
+    async def _note(self, request: Request) -> None:
+        """Tell the cluster, so that the object is removed even if this process dies."""
+        known = self._cluster.api.aio.resources
+        resource = next((r for r in known if f"{r.plural}.{r.group}".rstrip(".") == request.resource), None)
+        try:
+            if resource:
+                path = resource.path(request.namespace, request.name)
+                await self._cluster.note(self._history.namespace, path, request.uid)
+        except KillpointError as error:
+            self._recorder.doubt(str(error))
 
     def _is_root(self, alias: str) -> bool:
         """The root's twin, or one more like it that the clean run did not make, as after a rerun."""

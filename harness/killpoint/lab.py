@@ -2,23 +2,24 @@
 
 import ssl
 import threading
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from killpoint import loop, schedulers
 from killpoint.certs import Authority
+from killpoint.clusters.attached import Attached
 from killpoint.clusters.base import Cluster
 from killpoint.errors import Cancelled, Unavailable
 from killpoint.objects import Object
 from killpoint.observer import Observer
 from killpoint.schedulers.base import Scheduler
+from killpoint.subject import Job
 
 
 class Lab:
-    def __init__(self, cluster: Cluster, programs: Mapping[str, Path]) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.cancelled = threading.Event()
-        self._programs = programs
+        self.tidy = True  # a trial removes its objects once it is judged
         self._schedulers: dict[str, Scheduler | Unavailable] = {}
         self._paused: set[str] = set()
         self._lock = threading.RLock()
@@ -43,12 +44,12 @@ class Lab:
         self.cluster.install_crds(crds)
         loop.run(self.observer.refresh())
 
-    def scheduler(self, name: str) -> Scheduler:
+    def scheduler(self, name: str, version: str = "") -> Scheduler:
         """A scheduler, built and installed when it is first needed."""
         with self._lock:
             if name not in self._schedulers:
                 try:
-                    scheduler = schedulers.create(name, self.cluster, self._programs)
+                    scheduler = schedulers.create(name, self.cluster, version)
                     scheduler.install()
                     self._schedulers[name] = scheduler
                     loop.run(self.observer.refresh())
@@ -59,15 +60,25 @@ class Lab:
                 raise found
             return found
 
+    def is_hosted(self, job: Job) -> bool:
+        """Whether the subject is a scheduler in the cluster, of which there is one and no copy."""
+        return not job.has_program and self.scheduler(job.scheduler_names[0]).host.in_cluster
+
     def set_running(self, name: str, running: bool) -> None:
         """The shared scheduler pauses while trials run copies of their own."""
         scheduler = self.scheduler(name)
         if running and name in self._paused:
             scheduler.start()
             self._paused.remove(name)
-        elif not running:
+        elif not running and name not in self._paused:
             scheduler.stop()
             self._paused.add(name)
+
+    def leave_as_it_is(self) -> None:
+        """Nothing that the trials make is removed. The cluster has to be a kept one."""
+        assert isinstance(self.cluster, Attached)
+        self.tidy = False
+        self.cluster.leave_as_it_is()
 
     def check_cancelled(self) -> None:
         if self.cancelled.is_set():
@@ -81,4 +92,4 @@ class Lab:
         loop.run(self.observer.close())
         for scheduler in self._schedulers.values():
             if not isinstance(scheduler, Unavailable):
-                scheduler.stop()
+                scheduler.host.release()

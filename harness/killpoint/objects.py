@@ -48,6 +48,26 @@ def finished(pod: Object) -> bool:
     return phase(pod) in ("Succeeded", "Failed")
 
 
+def holds(obj: Object, condition: str) -> bool:
+    conditions = (obj.get("status") or {}).get("conditions") or ()
+    return any(c["type"] == condition and c["status"] == "True" for c in conditions)
+
+
+def waits_for(pod: Object, *reasons: str) -> Object | None:
+    """The status of a container that is waiting for one of these reasons."""
+    status = pod.get("status") or {}
+    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    return next((c for c in containers if c["state"].get("waiting", {}).get("reason") in reasons), None)
+
+
+def pull_failure(pod: Object) -> str | None:
+    container = waits_for(pod, "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+    if container is None:
+        return None
+    waiting = container["state"]["waiting"]
+    return f"cannot pull its image {container['image']}: {waiting.get('message', waiting['reason'])[-300:]}"
+
+
 def group_kind(obj: Object) -> str:
     """`apps/StatefulSet`, or `/Pod`. It works on an owner reference too."""
     return f"{obj['apiVersion'].rpartition('/')[0]}/{obj['kind']}"

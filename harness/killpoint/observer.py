@@ -35,18 +35,19 @@ class Observer:
 
     async def refresh(self) -> None:
         """Begin to watch the kinds that are new, and return when their objects are listed."""
-        listed = []
+        listed = {}
         for resource in await self._api.discover():
             key = (resource.group, resource.plural)
             if resource.watchable and key not in _UNWATCHED and key not in self._watches:
-                listed.append(asyncio.Event())
-                self._watches[key] = asyncio.create_task(self._follow(resource, listed[-1]))
+                listed[resource.kind, resource.group] = event = asyncio.Event()
+                self._watches[key] = asyncio.create_task(self._follow(resource, event))
         try:
             async with asyncio.timeout(60):
-                for event in listed:
+                for event in listed.values():
                     await event.wait()
         except TimeoutError:
-            raise ApiError(0, "the API server did not list every kind within 60 s") from None
+            late = ", ".join(kind for (kind, _), event in listed.items() if not event.is_set())
+            raise ApiError(0, f"the API server did not list these kinds within 60 s: {late}") from None
 
     async def close(self) -> None:
         for watch in self._watches.values():

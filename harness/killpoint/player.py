@@ -45,7 +45,7 @@ class Player:
                 if job not in self._sociable:
                     played = self._submit(sweep, None, ()).result()
                     history = self.history(sweep, played)
-                    if not history.doubts and not plan.shares_names(history):
+                    if not (history.doubts or plan.shares_names(history) or self._lab.is_hosted(sweep.job)):
                         self._sociable.add(job)
                     return history, played
         played = self._submit(sweep, None, ()).result()

@@ -1,9 +1,11 @@
 """The pytest plugin. In a project with no test marked `killpoint` it imports and starts nothing."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from killpoint.site_options import SITE_OPTIONS
 
 if TYPE_CHECKING:
     from killpoint.session import Session, Sweeper
@@ -16,19 +18,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--killpoint-subject", type=Path, metavar="FILE", help="default: the reference")
     group.addoption("--killpoint-defect", metavar="NAME", help="bring back a bug in the reference")
     group.addoption("--killpoint-with", metavar="NAME,...", help="volcano, yunikorn, kueue, or none")
-    group.addoption(
-        "--killpoint-program", action="append", default=[], metavar="NAME=PATH", help="your own build"
-    )
     group.addoption("--killpoint-jobs", type=int, metavar="N", help="trials at a time")
     group.addoption("--killpoint-settle", type=float, metavar="SECONDS", help="time to put things right")
     group.addoption("--killpoint-known-failures", type=Path, metavar="FILE", help="accepted findings")
     group.addoption("--killpoint-out", type=Path, metavar="DIR", help="where the report goes")
+    for option in SITE_OPTIONS:
+        how: dict[str, Any] = {
+            "action": "append" if option.repeatable else "store",
+            "metavar": option.metavar,
+        }
+        group.addoption(
+            f"--killpoint-{option.name}",
+            help=option.help,
+            **how if option.metavar else {"action": "store_true"},
+        )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "killpoint(suite, needs=()): run this test for each job of the subject that has these features",
+        "killpoint(suite, needs=(), subject=None, **job): run this test for each job that has these features",
     )
 
 
@@ -42,7 +51,7 @@ def _session(config: pytest.Config) -> "Session":
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if mark := metafunc.definition.get_closest_marker("killpoint"):
-        jobs = _session(metafunc.config).jobs_for(*mark.args, **mark.kwargs)
+        jobs = _session(metafunc.config).jobs_for(mark, metafunc.definition.path)
         metafunc.parametrize("killpoint", jobs, ids=[job.name for job in jobs], indirect=True)
 
 

@@ -11,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, Self
 
 from killpoint import guard
 
@@ -68,6 +69,30 @@ def discard(folder: Path) -> None:
     _tell_guard("folder", folder, keep=False)
 
 
+class Undo:
+    """A command that is run if killpoint dies inside this context."""
+
+    def __init__(self) -> None:
+        self._folder = scratch()
+        self._commands: list[str] = []
+
+    def on_death(self, argv: Sequence[str]) -> None:
+        self._commands.append(json.dumps([argv, str(self._folder)]))
+        _tell_guard("command", self._commands[-1], keep=True)
+
+    def cancel(self) -> None:
+        while self._commands:
+            _tell_guard("command", self._commands.pop(), keep=False)
+        discard(self._folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:  # otherwise our own clean-up was cut short, and the guard finishes it
+            self.cancel()
+
+
 def child_env(extra: Mapping[str, str] = {}) -> dict[str, str]:
     """This environment, but with no way to the user's own cluster and no HTTP proxy for loopback."""
     env = {name: value for name, value in os.environ.items() if name not in _AMBIENT_CLUSTER}
@@ -90,7 +115,6 @@ class Process:
     ) -> None:
         _guard_pipe()
         variable = f"{_MARKER}{next(_serials)}"
-        self._marker = f"{variable}="
         self._popen = subprocess.Popen(
             argv,
             env={**env, variable: "1"},
@@ -102,8 +126,7 @@ class Process:
         )
         self.pid = self._popen.pid
         _tell_guard("session", self.pid, keep=True)
-        self._started = _start_time(self.pid)
-        self._strangers: set[int] = set()
+        self._tree = Tree(self.pid, f"{variable}=")
         self._lock = threading.Lock()
         self._killed = False
 
@@ -124,20 +147,62 @@ class Process:
         """SIGKILL the whole tree, and return once it is dead."""
         with self._lock:
             if not self._killed:
-                guard.kill({self.pid}, self._marker, self._started)
+                self._tree.kill()
                 _tell_guard("session", self.pid, keep=False)
                 self._killed = True
                 self._popen.poll()
 
     def busy(self) -> bool:
         """Whether any thread of the tree is runnable or waits for the disk."""
-        if self._killed:
-            return False
+        return not self._killed and self._tree.busy()
+
+
+class Tree:
+    """The processes of a session, and those that left it."""
+
+    def __init__(self, leader: int, marker: str) -> None:
+        self._leader = leader
+        self._marker = marker
+        self._started = _start_time(leader)
+        self._strangers: set[int] = set()
+
+    def kill(self) -> None:
+        guard.kill({self._leader}, self._marker, self._started)
+
+    def busy(self) -> bool:
         everyone = guard.numbered()
-        tree = guard.members(everyone - self._strangers, {self.pid}, self._marker, self._started)
+        tree = guard.members(everyone - self._strangers, {self._leader}, self._marker, self._started)
         self._strangers = everyone - tree
         return any(
             (stat := guard.stat(f"{pid}/task/{thread}")) and stat.state in b"RD"
             for pid in tree
             for thread in guard.numbered(f"/proc/{pid}/task")
         )
+
+
+class Outcome(NamedTuple):
+    ok: bool
+    output: str
+
+    def tail(self, lines: int) -> str:
+        return " ".join(self.output.strip().splitlines()[-lines:])[-600:].rstrip(".") + "."
+
+
+def run(
+    argv: Sequence[str], *, seconds: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Outcome:
+    """Run a tool to its end, or for so long."""
+    deadline = time.monotonic() + seconds
+    with tempfile.TemporaryFile() as log:
+        try:
+            process = Process(argv, env=env or child_env(), cwd=cwd, output=log)
+        except OSError as error:
+            return Outcome(False, f"cannot run {argv[0]}: {error.strerror}")
+        try:
+            while (status := process.poll()) is None and time.monotonic() < deadline:
+                time.sleep(0.02)
+        finally:
+            process.kill()
+        log.seek(0)
+        late = f"\nno answer in {seconds:g} s" if status is None else ""
+        return Outcome(status == 0, log.read().decode(errors="replace") + late)

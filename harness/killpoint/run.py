@@ -3,22 +3,24 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
-from killpoint import known, plan, programs, progress, results, verdicts
-from killpoint.clusters.local import LocalCluster
-from killpoint.errors import Cancelled, KillpointError, Unavailable
+from killpoint import containers, known, plan, progress, results, verdicts
+from killpoint.clusters import choice
+from killpoint.clusters.site import Site
+from killpoint.errors import Cancelled, ExitStatus, KillpointError, Unavailable
 from killpoint.faults import Chain
 from killpoint.history import History
 from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.paths import fixture
 from killpoint.player import Played, Player
-from killpoint.results import Environment, Report, TrialResult
+from killpoint.results import Environment, Report, Shard, TrialResult
+from killpoint.schedulers.base import Scheduler
 from killpoint.store import Store
 from killpoint.subject import Job
 from killpoint.sweep import Sweep
@@ -28,10 +30,11 @@ from killpoint.sweep import Sweep
 class Options:
     out: Path | None = None
     named: Sequence[str] = ()  # schedulers asked for by name
-    programs: Mapping[str, Path] = field(default_factory=dict)
+    site: Site = field(default_factory=Site)
     parallel: int | None = None
     known_failures: Path | None = None
-    port: int | None = None
+    command: Sequence[str] = ()  # it reproduces the run
+    shard: Shard | None = None
 
 
 class Run:
@@ -42,13 +45,18 @@ class Run:
         self.on_sweep: Callable[[Sweep, list[TrialResult]], None] = lambda sweep, trials: None
         for job in jobs:
             job.verify()
+            if job.image:
+                containers.require(job.image)
         self._crds = _by_name([crd for job in jobs for crd in job.crds()])
         self._known = known.load(fixture("known-upstream.yaml"))
         if options.known_failures:
             self._known += known.load(options.known_failures)
         self.store = Store.create(options.out)
         self.report = Report(
-            environment=Environment(cluster="local", killpoint=metadata.version("killpoint"))
+            environment=Environment(cluster=options.site.cluster, killpoint=metadata.version("killpoint")),
+            started=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            command=list(options.command),
+            shard=options.shard,
         )
         self._lab: Lab | None = None
         self._failure: KillpointError | None = None
@@ -61,13 +69,13 @@ class Run:
         if self._failure:
             raise self._failure
         if self._lab is None:
-            cluster = LocalCluster(self.options.programs, self.options.port)
+            cluster = choice.choose(self.options.site)
             try:
                 cluster.start(list(self._crds.values()))
-                self._lab = Lab(cluster, self.options.programs)
-            except KillpointError as error:
+                self._lab = Lab(cluster)
+            except BaseException as error:
                 cluster.stop()
-                self._failure = error
+                self._failure = error if isinstance(error, KillpointError) else None
                 raise
         return self._lab
 
@@ -75,12 +83,12 @@ class Run:
         """Run sweeps, in stages of those that can share the cluster as it then is."""
         trials = []
         for _, stage in itertools.groupby(
-            sweeps, lambda s: (s.job.schedulers, not s.job.command, s.exclusive)
+            sweeps, lambda s: (s.job.schedulers, not s.job.has_program, s.exclusive)
         ):
             ready = []
             for sweep in stage:
                 try:
-                    ready.append(replace(sweep, job=self.prepare(sweep.job)))
+                    ready.append(replace(sweep, job=self.prepare(sweep.job, sweep.faults)))
                 except Unavailable as error:
                     if self._failure:
                         raise
@@ -89,7 +97,7 @@ class Run:
             trials += self._stage(ready) if ready else []
         return trials
 
-    def prepare(self, job: Job) -> Job:
+    def prepare(self, job: Job, chains: Sequence[Chain] = ()) -> Job:
         """Get the cluster ready for a job. One that tests a scheduler alone takes its version."""
         lab = self.lab
         if trouble := lab.trouble():
@@ -97,28 +105,30 @@ class Run:
         if new := {name: crd for name, crd in _by_name(job.crds()).items() if name not in self._crds}:
             lab.install_crds(list(new.values()))
             self._crds |= new
-        for spec in job.schedulers or ():
-            name = spec.partition("@")[0]
-            asked = next((s for s in self.options.named if s.partition("@")[0] == name), None)
-            try:
-                self._require_version(name, (asked or "").partition("@")[2] or spec.partition("@")[2])
-                version = lab.scheduler(name).version
-            except Unavailable as error:
-                if asked:
-                    self.fail(f"--with {asked}: {error}")
-                raise
-            lab.set_running(name, bool(job.command))
-            if not job.command:
-                job = job.model_copy(update={"version": version})
+        for name, _, wanted in (spec.partition("@") for spec in job.schedulers or ()):
+            scheduler = self._scheduler(name, wanted)
+            restarts = any(fault.spec == f"restart-scheduler={name}" for chain in chains for fault in chain)
+            if (restarts or not job.has_program) and not scheduler.host.restartable:
+                raise Unavailable(
+                    f"this restarts the cluster's own {name}, which --restart-schedulers allows"
+                )
+            lab.set_running(name, job.has_program)
+            if not job.has_program:
+                job = job.model_copy(update={"version": scheduler.version})
         return job
 
-    def _require_version(self, name: str, wanted: str) -> None:
-        pinned = programs.version(name)
-        if wanted.removeprefix("v") not in ("", pinned) and name not in self.options.programs:
-            raise Unavailable(
-                f"killpoint builds {name} {pinned}, not {wanted}. "
-                f"Give your own build with --program {name}=PATH."
-            )
+    def _scheduler(self, name: str, wanted: str) -> Scheduler:
+        asked = next((spec for spec in self.options.named if spec.partition("@")[0] == name), "")
+        wanted = (asked.partition("@")[2] or wanted).removeprefix("v")
+        try:
+            scheduler = self.lab.scheduler(name, wanted)
+            if wanted and scheduler.version not in (wanted, "custom"):
+                raise Unavailable(f"this cluster runs {name} {scheduler.version}, not {wanted}")
+        except Unavailable as error:
+            if asked:
+                self.fail(f"--with {asked}: {error}")
+            raise
+        return scheduler
 
     def _stage(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """A thread for each sweep plans and judges, so one clean trial overlaps other trials."""
@@ -162,11 +172,17 @@ class Run:
         judge((), played)
         if clean.doubts:  # its steps would not be the job's
             return
+        is_hosted = self.lab.is_hosted(sweep.job)
+        why = (
+            "needs the proxy, which a scheduler in a pod does not use"
+            if is_hosted
+            else "fits no step of the clean run"
+        )
         for chain in sweep.faults:
-            if not plan.trials(clean, [chain], sweep.where):
-                reason = "+".join(fault.spec for fault in chain) + " fits no step of the clean run"
+            if is_hosted or not plan.trials(clean, [chain], sweep.where):
+                reason = "+".join(fault.spec for fault in chain) + f" {why}"
                 found.append(_skipped(sweep.trial_id(chain), sweep.suite, sweep.job, reason))
-        chains = plan.trials(clean, sweep.faults, sweep.where)
+        chains = [] if is_hosted else plan.trials(clean, sweep.faults, sweep.where)
         futures = [player.trial(sweep, clean, chain) for chain in chains]
         for chain, future in zip(chains, futures, strict=True):
             with contextlib.suppress(Cancelled):
@@ -211,17 +227,28 @@ class Run:
 
     def close(self, *, complete: bool) -> None:
         self.report.complete = complete
-        try:
-            self.save()
-        finally:
+        with contextlib.ExitStack() as ending:
+            ending.callback(self.save)
             if lab := self._lab:
-                try:
-                    lab.cancelled.set()
-                    if self._player:
-                        self._player.close()
-                    lab.close()
-                finally:
-                    lab.cluster.stop()
+                lab.cancelled.set()
+                for last_first in (lab.cluster.stop, lab.close, self._save_logs):
+                    ending.callback(self._attempt, last_first)
+                if self._player:
+                    ending.callback(self._player.close)
+            self.save()
+
+    def _attempt(self, action: Callable[[], None]) -> None:
+        """Trouble in tearing down must not cost the user the verdicts."""
+        try:
+            action()
+        except KillpointError as error:
+            self.fail(str(error))
+
+    def _save_logs(self) -> None:
+        if self.report.status(strict=True) != ExitStatus.OK:
+            with contextlib.suppress(KillpointError):  # a cluster that is down has none to give
+                for name, text in self.lab.cluster.logs().items():
+                    self.store.write(f"logs/{name}.log", text)
 
 
 def _skipped(trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:

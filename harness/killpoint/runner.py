@@ -4,20 +4,62 @@ import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 from killpoint.errors import UsageError
 from killpoint.processes import Process, child_env
+from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job, fill, scripts_folder
 
 _KEPT_BYTES = 32 * 1024
 
 
-class Runner:
+class Runner(Protocol):
+    proxied: bool  # its requests come through the trial's proxy
+
+    def start(self, blanks: Mapping[str, str]) -> None: ...
+
+    def poll(self) -> int | None:
+        """The exit status, or minus the signal. None while it runs."""
+
+    def busy(self) -> bool: ...
+
+    def kill(self) -> None:
+        """Return once it is dead."""
+
+    def close(self) -> str:
+        """Finish with it, and return its output."""
+
+
+def for_job(job: Job) -> Runner:
+    if job.image:
+        from killpoint.containers import ContainerRunner  # needs an extra
+
+        return ContainerRunner(job)
+    return CommandRunner(job)
+
+
+class Tail:
+    def __init__(self) -> None:
+        self._kept = b""
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._dropped += max(0, len(self._kept) + len(chunk) - _KEPT_BYTES)
+        self._kept = (self._kept + chunk)[-_KEPT_BYTES:]
+
+    def text(self) -> str:
+        note = f"[{self._dropped} earlier bytes left out]\n" if self._dropped else ""
+        return note + self._kept.decode(errors="replace")
+
+
+class CommandRunner:
+    proxied = True
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._process: Process | None = None
-        self._tail = b""
-        self._dropped = 0
+        self._tail = Tail()
         reading, self._writing = os.pipe()
         self._reader = threading.Thread(target=self._read, args=(reading,), daemon=True)
         self._reader.start()
@@ -25,8 +67,7 @@ class Runner:
     def _read(self, descriptor: int) -> None:
         with open(descriptor, "rb", buffering=0) as pipe:
             while chunk := pipe.read(2**16):
-                self._dropped += max(0, len(self._tail) + len(chunk) - _KEPT_BYTES)
-                self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+                self._tail.add(chunk)
 
     def start(self, blanks: Mapping[str, str]) -> None:
         job = self._job
@@ -54,9 +95,37 @@ class Runner:
             self._process.kill()
 
     def close(self) -> str:
-        """Finish with it, and return its output."""
         self.kill()
         os.close(self._writing)
         self._reader.join(timeout=5)
-        note = f"[{self._dropped} earlier bytes left out]\n" if self._dropped else ""
-        return note + self._tail.decode(errors="replace")
+        return self._tail.text()
+
+
+class SchedulerRunner:
+    """A scheduler that runs in the cluster, as the subject. Its trials take turns."""
+
+    proxied = False
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._running = False
+
+    def start(self, blanks: Mapping[str, str]) -> None:
+        self._running = True
+        self._scheduler.start()
+
+    def poll(self) -> int | None:
+        return None if self._running else -9
+
+    def busy(self) -> bool:
+        return False
+
+    def kill(self) -> None:
+        if self._running:
+            self._scheduler.stop()
+            self._running = False
+
+    def close(self) -> str:
+        output = self._scheduler.host.evidence() if self._running else ""
+        self.kill()
+        return output

@@ -54,6 +54,6 @@ class Sandbox:
                     self._api.patch(obj, {"metadata": {"uid": objects.uid(obj), "finalizers": None}})
 
     def close(self) -> None:
-        """The namespace stays: deleting one takes seconds and slows every later trial."""
         for queue in reversed(self.queues):
             self._api.delete(queue)
+        self._cluster.release_namespace(self.name)

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-from killpoint import conformance, plan, settings
+from killpoint import adhoc, conformance, plan, settings, sites, subject
 from killpoint import faults as fault_specs
+from killpoint.checks import CHECKS
+from killpoint.documents import suggest
 from killpoint.errors import KillpointError, UsageError
 from killpoint.report import terminal
 from killpoint.results import Report, findings
 from killpoint.run import Options, Run
-from killpoint.scenario import Scenario
+from killpoint.scenario import SCENARIOS, Scenario
+from killpoint.site_options import SITE_OPTIONS
 from killpoint.subject import SCHEDULERS, Job, words
 from killpoint.sweep import Sweep
 
@@ -24,8 +29,10 @@ class Session:
         self._run = run
         # `killpoint run` brings its own run, and gathers the sweeps so that they can overlap.
         self.gathered: list[Sweep] | None = None if run is None else []
-        self._needs: dict[str, Sequence[str]] = {}  # of the suites that have no job so far
+        self._needs: dict[str, tuple[Job, Sequence[str]]] = {}  # by suite: a job to name, and what it takes
         self._served: set[str] = set()
+        self._used: list[Job] = []
+        self._settle: float | None = None
 
     @classmethod
     def from_pytest(cls, config: pytest.Config) -> "Session":
@@ -37,25 +44,53 @@ class Session:
             options = Options(
                 out=option.killpoint_out,
                 named=named or (),
-                programs=settings.own_programs(option.killpoint_program),
+                site=sites.parse({o.key: getattr(option, f"killpoint_{o.key}") for o in SITE_OPTIONS}),
                 parallel=option.killpoint_jobs,
                 known_failures=option.killpoint_known_failures,
+                command=["pytest", *config.invocation_params.args],
             )
             if options.out and hasattr(config, "workerinput"):  # each xdist worker has a run of its own
                 options = replace(options, out=options.out / config.workerinput["workerid"])
-            return cls(options, settings.timed(jobs, option.killpoint_settle))
+            session = cls(options, settings.timed(jobs, option.killpoint_settle))
+            session._settle = option.killpoint_settle
+            return session
         except UsageError as error:
             raise pytest.Collector.CollectError(f"killpoint: {error}") from None
 
     @property
     def run(self) -> Run:
         if self._run is None:
-            self._run = Run(self._options, self._jobs)
+            self._run = Run(self._options, self._used)
         return self._run
 
-    def jobs_for(self, suite: str, needs: Sequence[str] = ()) -> list[Job]:
-        jobs = [job for job in self._jobs if conformance.has(job, needs)]
-        self._needs.setdefault(suite, needs)
+    def jobs_for(self, mark: pytest.Mark, file: Path) -> list[Job]:
+        try:
+            return self._jobs_for(file, *mark.args, **mark.kwargs)
+        except UsageError as error:
+            raise pytest.Collector.CollectError(f"killpoint: {error}") from None
+
+    def _jobs_for(
+        self, file: Path, /, suite: str = "", needs: str | Sequence[str] = (), **keys: Any
+    ) -> list[Job]:
+        if not suite:
+            raise UsageError('the marker needs the name of a suite, as in @pytest.mark.killpoint("my-suite")')
+        for need in (needs := words(needs)):
+            if need not in conformance.TRAITS:
+                raise UsageError(f"unknown need {need!r}. {suggest(need, conformance.TRAITS)}")
+        found = self._jobs
+        if keys:
+            own = (
+                subject.load(file.parent / keys["subject"])
+                if set(keys) == {"subject"}
+                else [subject.inline(suite, keys, file)]
+            )
+            found = [
+                conformance.with_schedulers(job, self._options.named)
+                for job in settings.timed(own, self._settle)
+            ]
+        jobs = [job for job in found if conformance.has(job, needs)]
+        self._used += [job for job in jobs if job not in self._used]
+        self._needs.setdefault(suite, (found[0], needs))
         if jobs:
             self._served.add(suite)
         return jobs
@@ -69,7 +104,7 @@ class Session:
                 return 0, False
             return max(
                 (SCHEDULERS.index(name) + 1 for name in job.scheduler_names), default=0
-            ), not job.command
+            ), not job.has_program
 
         items.sort(key=rank)
 
@@ -83,10 +118,10 @@ class Session:
 
     def name_unserved(self) -> None:
         """A suite that applies to no job is a skip, so that it is not taken for a pass."""
-        for suite, needs in self._needs.items():
+        for suite, (job, needs) in self._needs.items():
             if suite not in self._served:
                 features = " and ".join(need for need in needs if need != "program")
-                stand_in = self._jobs[0].model_copy(update={"name": "", "schedulers": None})
+                stand_in = job.model_copy(update={"name": "", "schedulers": None})
                 self.run.skip(suite, stand_in, f"no job of this run declares {features}")
 
     def finish(self, *, complete: bool) -> None:
@@ -101,31 +136,51 @@ class Session:
 
 @dataclass(frozen=True)
 class Sweeper:
+    """The fixture `killpoint`: one job, for one suite. `sweep` is its public part."""
+
     _session: Session
     suite: str
     job: Job
 
+    def _sweeps(
+        self, scenario: str | Scenario | None, faults: list[str], checks: list[str], where: plan.Where
+    ) -> list[Sweep]:
+        job = self.job
+        if scenario is None:
+            job = job.model_copy(update={"faults": faults or job.faults, "checks": checks or job.checks})
+            found = adhoc.sweeps(job, name_job=True, suite=self.suite)
+            return [replace(sweep, job=self.job, prefix=f"{self.suite}.{sweep.prefix}") for sweep in found]
+        if isinstance(scenario, str):
+            if scenario not in SCENARIOS:
+                raise UsageError(f"unknown scenario {scenario!r}. {suggest(scenario, SCENARIOS)}")
+            scenario = SCENARIOS[scenario]
+        for name in (checks := checks or [self.suite]):
+            if name not in CHECKS:
+                raise UsageError(f"unknown check {name!r}. {suggest(name, CHECKS)}")
+        prefix = f"{self.suite}.{job.name}.{scenario.name}."
+        return [Sweep(self.suite, job, scenario, fault_specs.parse(faults), checks, where, prefix)]
+
     def sweep(
         self,
-        scenario: Scenario,
+        scenario: str | Scenario | None = None,
         faults: str | Sequence[str] = (),
         *,
         checks: str | Sequence[str] = (),
         where: plan.Where = plan.everywhere,
     ) -> None:
-        """Run the clean trial and one for each step and fault. `checks` defaults to the suite's own."""
+        """Run the clean trial and one for each step and fault, and fail the test unless all pass.
+
+        With no scenario it does as `killpoint sweep`. With one, there is no fault unless it is named,
+        and the check is by default the one with the suite's name.
+        """
         __tracebackhide__ = True
-        prefix = f"{self.suite}.{self.job.name}.{scenario.name}."
         try:
-            chains = fault_specs.parse(words(faults))
-            sweep = Sweep(
-                self.suite, self.job, scenario, chains, words(checks) or [self.suite], where, prefix
-            )
+            sweeps = self._sweeps(scenario, list(words(faults)), list(words(checks)), where)
             if self._session.gathered is not None:
-                self._session.gathered.append(sweep)
+                self._session.gathered += sweeps
                 return
             run = self._session.run
-            trials = run.sweep([sweep])
+            trials = run.sweep(sweeps)
         except KillpointError as error:
             self._session.error = error
             pytest.exit(f"killpoint: {error}", error.status)

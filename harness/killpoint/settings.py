@@ -1,12 +1,12 @@
 """Reading the option values that the command and the pytest plugin share."""
 
 import math
+import re
 from collections.abc import Sequence
-from pathlib import Path
 
-from killpoint import programs, subject
-from killpoint.documents import suggest
+from killpoint import subject
 from killpoint.errors import UsageError
+from killpoint.results import Shard
 from killpoint.subject import Job
 
 
@@ -19,16 +19,13 @@ def schedulers(text: str | None) -> list[str] | None:
         raise UsageError(f"--with: {error}") from error
 
 
-def own_programs(pairs: Sequence[str]) -> dict[str, Path]:
-    found = {}
-    for pair in pairs:
-        name, _, path = pair.partition("=")
-        if not path:
-            raise UsageError(f"--program {pair}: expected NAME=PATH")
-        if name not in programs.NAMES:
-            raise UsageError(f"--program: unknown program {name!r}. {suggest(name, programs.NAMES)}")
-        found[name] = programs.find(name, {name: Path(path).expanduser()})
-    return found
+def shard(text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
+    if not (match and 1 <= int(match[1]) <= int(match[2])):
+        raise UsageError(f"--shard {text}: expected I/N, such as 1/3")
+    return Shard(index=int(match[1]), count=int(match[2]))
 
 
 def positive(option: str, value: float | None) -> None:

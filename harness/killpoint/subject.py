@@ -1,5 +1,6 @@
 """Subjects and their jobs, from a subject file or from the command line."""
 
+import json
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
@@ -62,10 +64,20 @@ def scheduler_list(names: list[str]) -> list[str]:
             raise ValueError("'none' cannot stand beside a scheduler")
         if name not in SCHEDULERS:
             raise ValueError(f"unknown scheduler {name!r}. {documents.suggest(name, (*SCHEDULERS, 'none'))}")
+    for name in names:
+        if not re.fullmatch(r"\w+(@v?\d[\w.+-]*)?", name):
+            raise ValueError(f"{name!r}: after @ comes a version, such as 1.15.0")
     names = list(dict.fromkeys(names))
     if len({name.partition("@")[0] for name in names}) < len(names):
         raise ValueError("a scheduler is named twice, with different versions")
     return names
+
+
+def survivor_list(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        if not re.fullmatch(r"[A-Z]\w*(/\S+)?", pattern):
+            raise ValueError(f"{pattern!r} is neither a kind nor Kind/name, as in ConfigMap/history-*")
+    return patterns
 
 
 def _features(names: list[str]) -> list[str]:
@@ -115,6 +127,7 @@ class JobEntry(Entry, BaseModel):
 
     name: str = ""
     command: Annotated[list[str], BeforeValidator(_command)] = []
+    image: str | None = None
     env: Annotated[dict[str, str], BeforeValidator(_env)] = {}
     schedulers: Annotated[Words, AfterValidator(scheduler_list)] | None = Field(default=None, alias="with")
     features: Annotated[Words, AfterValidator(_features)] = []
@@ -124,6 +137,8 @@ class JobEntry(Entry, BaseModel):
     setup: Paths = []
     apply: Path | None = None
     gang: Path | None = None
+    cleanup: Annotated[list[str], BeforeValidator(_command)] = []
+    survivors: Annotated[Words, AfterValidator(survivor_list)] = []
     faults: Words = []
     checks: Words = []
     rerun: bool = False
@@ -134,17 +149,15 @@ class JobEntry(Entry, BaseModel):
     def scheduler_names(self) -> list[str]:
         return [name.partition("@")[0] for name in self.schedulers or ()]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _has_no_image(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "image" in data:
-            raise Mistake("this version of killpoint does not run images. Give a `command`.", "image")
-        return data
+    @property
+    def has_program(self) -> bool:
+        """Otherwise it tests its scheduler alone."""
+        return bool(self.command or self.image)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.command and not (self.gang and self.scheduler_names == ["yunikorn"]):
-            raise ValueError("a job needs a `command`")
+        if not self.has_program and not (self.gang and self.scheduler_names == ["yunikorn"]):
+            raise ValueError("a job needs a `command` or an `image`")
         if "recovers-gangs" in self.features and not self.gang:
             raise ValueError("the feature recovers-gangs needs `gang`, a file with the pods of one gang")
         for feature in self.features:
@@ -171,7 +184,7 @@ class Job(JobEntry):
     @property
     def is_operator(self) -> bool:
         """Whether it keeps running, and is started again when it dies."""
-        return self.apply is not None or not self.command
+        return self.apply is not None or not self.has_program
 
     def executable(self) -> str:
         # Beside this Python too, so that a virtual environment works without being activated.
@@ -206,8 +219,8 @@ class Job(JobEntry):
 
     def verify(self) -> None:
         """Report what is wrong with the command or the files before anything is started."""
-        if self.command:
-            self.executable()
+        for command in filter(None, (self.command, self.cleanup)) if not self.image else ():
+            self.model_copy(update={"command": command}).executable()
         self.crds()
         blanks = dict.fromkeys(("server", "namespace", "kubeconfig", "queue", "id"), "x")
         for path in filter(None, [*self.setup, self.apply, self.gang]):
@@ -216,6 +229,33 @@ class Job(JobEntry):
 
 def scripts_folder() -> str:
     return sysconfig.get_path("scripts")
+
+
+def inline(name: str, keys: Mapping[str, Any], file: Path) -> Job:
+    """A job from the keywords of a marker in a test file."""
+    keys = json.loads(json.dumps({key.rstrip("_"): value for key, value in keys.items()}, default=str))
+    try:
+        entry = _FileJob.model_validate({"name": name, **keys}, context=file)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+        key = str(next(iter(first["loc"]), ""))
+        problem = f"{key}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        if first["type"] == "extra_forbidden":
+            known = [field.alias or name for name, field in JobEntry.model_fields.items()]
+            problem = f"unknown key {key!r}. {documents.suggest(key, known)}"
+        raise UsageError(f"{file.name}: {problem}") from error
+    return _placed(entry, file.parent, subject=name)
+
+
+def _placed(entry: JobEntry, folder: Path, **more: object) -> Job:
+    paths = {
+        "folder": folder,
+        "crd": [folder / file for file in entry.crd],
+        "setup": [folder / file for file in entry.setup],
+        "apply": entry.apply and folder / entry.apply,
+        "gang": entry.gang and folder / entry.gang,
+    }
+    return Job.model_validate(dict(entry) | paths | more)
 
 
 def _named(jobs: Any) -> Any:

@@ -1,10 +1,9 @@
 """Keeps one subject behind its proxy: starts it, kills it, and starts it again when that is due."""
 
-import base64
-import json
 import threading
 
 from killpoint import loop, processes
+from killpoint.clusters.credentials import write_kubeconfig
 from killpoint.history import Exit
 from killpoint.proxy.server import Proxy
 from killpoint.recorder import Recorder
@@ -41,27 +40,15 @@ class Supervisor:
     @property
     def connected(self) -> bool:
         """Whether this start of the subject has made a request."""
-        return len(self._history.requests) > self._requests_at_start
+        return not self._runner.proxied or len(self._history.requests) > self._requests_at_start
 
     def busy(self) -> bool:
         return self.running and (not self.connected or self._proxy.busy or self._runner.busy())
 
     def start(self) -> None:
         self._tokens.append(self._proxy.admit())
-        cluster = {
-            "server": self._proxy.url,
-            "certificate-authority-data": base64.b64encode(self._ca).decode(),
-        }
-        context = {"cluster": "killpoint", "user": "killpoint", "namespace": self._history.namespace}
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "killpoint", "cluster": cluster}],
-            "users": [{"name": "killpoint", "user": {"token": self._tokens[-1]}}],
-            "contexts": [{"name": "killpoint", "context": context}],
-            "current-context": "killpoint",
-        }
-        (self._folder / "kubeconfig").write_text(json.dumps(config, indent=2))
+        kubeconfig, namespace = self._folder / "kubeconfig", self._history.namespace
+        write_kubeconfig(kubeconfig, self._proxy.url, self._ca, self._tokens[-1], namespace)
         self._killed = self._restart = False
         self._requests_at_start = len(self._history.requests)
         self._recorder.act("start")
@@ -112,5 +99,5 @@ class Supervisor:
         output = self._runner.close()
         for token in self._tokens:
             output = output.replace(token, "[token]")
-        self._history.output = output
+        self._history.output = output + self._history.output
         processes.discard(self._folder)

@@ -6,24 +6,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from killpoint import documents, loop, objects
+from killpoint import documents, evidence, loop, objects, runner
 from killpoint.api import ApiError
 from killpoint.errors import KillpointError, UsageError
 from killpoint.faults import Chain
+from killpoint.fence import Fence
 from killpoint.history import History, State
 from killpoint.injector import Injector
 from killpoint.lab import Lab
 from killpoint.objects import Object
-from killpoint.proxy.server import Proxy
+from killpoint.proxy.server import Listener, Proxy
 from killpoint.recorder import Recorder
-from killpoint.runner import Runner
 from killpoint.sandbox import Sandbox
 from killpoint.schedulers.base import Scheduler
-from killpoint.schedulers.yunikorn import YuniKorn
 from killpoint.subject import Job, fill
 from killpoint.supervisor import Supervisor
 
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
+_LOGGED_PODS = 8
 _TICK = 0.05
 _GATHER = 0.015  # changes come in bursts, and one look serves a whole burst
 
@@ -36,10 +36,12 @@ class Move(Protocol):
     def play(self, trial: "Trial") -> None: ...
 
 
-def _on_its_own(job: Job, scheduler: Scheduler) -> Job:
-    """A copy of the scheduler is the subject. Through the proxy it sees this trial's pods alone."""
-    assert isinstance(scheduler, YuniKorn)
-    return job.model_copy(update={"command": scheduler.command, "env": scheduler.env})
+def _runner(job: Job, schedulers: Sequence[Scheduler]) -> runner.Runner:
+    if job.has_program:
+        return runner.for_job(job)
+    if copy := schedulers[0].host.copy():  # through the proxy it sees this trial's pods alone
+        return runner.CommandRunner(job.model_copy(update={"command": copy[0], "env": copy[1]}))
+    return runner.SchedulerRunner(schedulers[0])
 
 
 class Trial:
@@ -79,20 +81,36 @@ class Trial:
         self.sandbox.open(flavor)
         history.given += map(objects.uid, self.sandbox.queues)
 
-        self.injector = Injector(self.recorder, lab.observer, self.faults, self)
-        self.proxy = Proxy(self.api.aio, lab.proxy_tls, history.namespace, self.injector)
-        loop.run(self.proxy.open())
-        undo.callback(lambda: loop.run(self.proxy.close()))
-        runner = Runner(job if job.command else _on_its_own(job, schedulers[0]))
-        self.subject = Supervisor(runner, self.proxy, lab.proxy_ca, self.recorder, rerun=rerun)
+        self.injector = Injector(self.recorder, lab, self.faults, self)
+        self.proxy = self.open_proxy(self.injector, undo)
+        self.subject = Supervisor(
+            _runner(job, schedulers), self.proxy, lab.proxy_ca, self.recorder, rerun=rerun
+        )
         undo.callback(self.subject.close)
         for path in job.setup:
             history.given += [objects.uid(self.put(obj, path)) for obj in self.read(path)]
+
+    def open_proxy(self, listener: Listener, undo: contextlib.ExitStack) -> Proxy:
+        fence = Fence(self.api.aio, self.recorder) if self.lab.cluster.shared else None
+        proxy = Proxy(self.api.aio, self.lab.proxy_tls, self.history.namespace, listener, fence)
+        loop.run(proxy.open())
+        undo.callback(lambda: loop.run(proxy.close()))
+        return proxy
+
+    def keep_evidence(self) -> None:
+        """Whether the trial fails is known only when its pods are gone."""
+        if self.lab.cluster.runs_pods:
+            pods = [pod for pod in self.recorder.alive() if objects.is_pod(pod)]
+            pods = [pod for pod in pods if not self.history.plays(pod, "placeholders")]
+            self.history.logs |= evidence.pod_logs(self.api, pods[:_LOGGED_PODS], lines=50)
 
     def _stop_recording(self) -> None:
         """Judging ends before clean-up."""
         self.recorder.resolve_owners()
         self.recorder.close()
+        self.keep_evidence()
+        if self.lab.cluster.runs_pods and self.history.namespace:
+            self.history.events = evidence.events(self.api, self.history.namespace, most=100)
 
     def _clean_up(self) -> None:
         def leftovers() -> list[Object]:
@@ -103,14 +121,14 @@ class Trial:
 
         try:
             deadline = time.monotonic() + PATIENCE
-            # Controllers may make more while their parents are going. A cancelled run drops its cluster.
-            while not self.lab.cancelled.is_set() and time.monotonic() < deadline:
+            # Controllers may make more while their parents are going. What is left goes with the run.
+            while self.lab.tidy and not self.lab.cancelled.is_set() and time.monotonic() < deadline:
                 self.recorder.changed.clear()
                 if not (remaining := leftovers()) and not self.recorder.lag():
+                    self.sandbox.close()
                     break
                 self.sandbox.remove(remaining)
                 self.recorder.changed.wait(_TICK)
-            self.sandbox.close()
         except ApiError as error:
             self.history.doubts.append(f"cleaning up failed: {error}")
         finally:
@@ -182,7 +200,7 @@ class Trial:
         """Store an object from one of the user's files."""
         try:
             obj = self.sandbox.place(obj)
-            stored = self.api.apply(obj) if obj["metadata"].get("name") else self.api.create(obj)
+            stored = self._store(obj)
         except ApiError as error:
             if 400 <= error.code < 500 or "typed patch" in str(error):
                 advice = ". Give its definition with --crd or --with." if "has no kind" in str(error) else ""
@@ -192,9 +210,18 @@ class Trial:
             raise
         if objects.namespace(stored) == self.history.namespace:
             self.recorder.expect(stored)
-        elif self.history.namespace in objects.name(stored):  # otherwise all trials share it
+        elif self._is_ours(obj):
             self.recorder.adopt(stored)
         return stored
+
+    def _is_ours(self, obj: Object) -> bool:
+        """Of an object outside the namespace. Otherwise all trials share it."""
+        return self.history.namespace in obj["metadata"].get("name", self.history.namespace)
+
+    def _store(self, obj: Object) -> Object:
+        if objects.namespace(obj) == self.history.namespace:
+            return self.api.apply(obj) if obj["metadata"].get("name") else self.api.create(obj)
+        return self.lab.cluster.create(obj) if self._is_ours(obj) else self.lab.cluster.provide(obj)
 
     def find(self, role: str) -> list[Object]:
         return [o for o in self.history.cast(self.history.state(), role) if not objects.terminating(o)]
@@ -212,9 +239,7 @@ class Trial:
         self.subject.kill(restart=restart)
 
     def restart_scheduler(self, name: str) -> None:
-        scheduler = self.lab.scheduler(name)
-        scheduler.stop()
-        scheduler.start()
+        self.lab.scheduler(name).restart()
         self.recorder.act("restart-scheduler", name=name)
 
     def edit(self, role: str, patch: Object) -> None:

@@ -52,7 +52,9 @@ def _cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str
     if not references:
         subject = history.job.subject
         own = [step for step in history.plan if step.alias == history.alias(obj)]
-        if refused := [request for request in history.requests if request.refused]:
+        if history.job.cleanup:
+            fate = "The clean-up command leaves it."
+        elif refused := [request for request in history.requests if request.refused]:
             mishap = "a reply is lost" if refused[0].accepted else "a write is refused"
             fate = f"When {mishap}, {subject} does not roll it back."
         elif any(step.adopts or step.verb == "delete" for step in own):

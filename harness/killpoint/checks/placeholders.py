@@ -33,12 +33,17 @@ def check(history: History) -> Judgement:
     remaining = history.cast(history.state(end.seen), "placeholders")
     judgement.examined = len(placeholders)
     until = end.at if remaining else max(lives[objects.uid(pod)][-1].at for pod in placeholders)
+    # A real container has its grace period, and until that is over the driver is still there.
+    over = next((v.at for v in lives[blow.uid] if v.deleted or objects.finished(v.object)), None)
+    if over is None and remaining:
+        return judgement.doubt("the driver was still running at the end of the trial")
+    ended = max(blow.at, over or 0)
     # A subject that was killed cannot act until it is back.
-    since = max([blow.at, *(start.at for start in history.did("start") if start.at < until)])
+    since = max([ended, *(start.at for start in history.did("start") if start.at < until)])
     seconds = round(max(0, until - since), 2)
 
     event = "failed" if blow.what == "fail" else "was deleted"
-    origin = f"the driver {event}" if since == blow.at else f"{history.job.subject} was restarted"
+    origin = f"the driver {event}" if since == ended else f"{history.job.subject} was restarted"
     if remaining:
         judgement.figures["held_seconds"] = seconds
         outcome = f"{len(remaining)} of {len(placeholders)} were still there {seconds:.1f} s after {origin}"

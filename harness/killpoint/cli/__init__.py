@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from killpoint.cli import doctor, replay, run, sweep
+from killpoint.cli import cluster, doctor, replay, run, sweep
 from killpoint.errors import ExitStatus, KillpointError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
 app.command()(replay.replay)
 app.command()(doctor.doctor)
+app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:

@@ -11,9 +11,16 @@ from killpoint.run import Run
 from killpoint.sweep import Sweep
 
 
-def require_local(cluster: str) -> None:
-    if cluster != "local":
-        raise UsageError(f"--cluster {cluster}: this version of killpoint runs only on `local`")
+def command() -> list[str]:
+    """This command line, without where its results go."""
+    words = sys.argv[1:]
+    end = words.index("--") if "--" in words else len(words)
+    own = [
+        w
+        for before, w in zip(["", *words], words[:end], strict=False)
+        if "--out" not in (before, w.partition("=")[0])
+    ]
+    return ["killpoint", *own, *words[end:]]
 
 
 def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:

@@ -1,22 +1,24 @@
 """The options that commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from killpoint.site_options import SITE_OPTIONS, SiteOption
+
+SiteValues = dict[str, Any]
 
 Subject = Annotated[Path | None, Option("--subject", metavar="FILE", help="A subject file.")]
 Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Where results go. Default: a new folder in killpoint-runs/."),
 ]
-Cluster = Annotated[str, Option("--cluster", metavar="local", help="Where to run.")]
 With = Annotated[
     str | None, Option("--with", metavar="NAME[@VERSION],...", help="volcano, yunikorn, kueue, or none.")
-]
-Program = Annotated[
-    list[str] | None,
-    Option("--program", metavar="NAME=PATH", help="Use this binary in place of the pinned one."),
 ]
 Jobs = Annotated[
     int | None, Option("--jobs", metavar="N", min=1, help="Trials at a time. Default: up to three a core.")
@@ -32,6 +34,29 @@ Timeout = Annotated[
 ]
 KnownFailures = Annotated[Path | None, Option("--known-failures", metavar="FILE", help="Accepted findings.")]
 Strict = Annotated[bool, Option("--strict", help="A skip gives status 3.")]
-Port = Annotated[
-    int | None, Option("--port", metavar="N", help="The API server's loopback port. Default: a free one.")
-]
+
+
+def _parameter(option: SiteOption) -> inspect.Parameter:
+    kind = list[str] | None if option.repeatable else str | None if option.metavar else bool
+    info = Option(f"--{option.name}", metavar=option.metavar or None, help=option.help)
+    return inspect.Parameter(
+        option.key,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None if option.metavar else False,
+        annotation=Annotated[kind, info],
+    )
+
+
+def with_site(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the site options, gathered in its parameter `site`."""
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        site = {option.key: given.pop(option.key) for option in SITE_OPTIONS}
+        command(site=site, **given)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "site"]
+    parameters = [*own, *map(_parameter, SITE_OPTIONS)]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,32 +1,46 @@
 """`killpoint replay`: one trial of a stored run, again."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from killpoint.cli import options as o
 from killpoint.errors import UsageError
 
 
+@o.with_site
 def replay(
+    site: o.SiteValues,
     folder: Annotated[Path, Argument(metavar="DIR", help="A stored run.")],
     trial: Annotated[str, Argument(metavar="TRIAL", help="A trial's id, as a finding gives it.")],
     out: o.Out = None,
-    cluster: o.Cluster = "local",
-    program: o.Program = None,
     known_failures: o.KnownFailures = None,
-    port: o.Port = None,
+    keep: Annotated[bool, Option("--keep", help="Leave the cluster up, as the trial left it.")] = False,
 ) -> None:
     """Run one trial of a stored run again. This runs the command that the run stored."""
-    from killpoint import replays, settings
+    from killpoint import replays, sites
     from killpoint.cli import conduct
+    from killpoint.clusters.kept import Kept
     from killpoint.run import Options, Run
 
-    conduct.require_local(cluster)
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
     stored = replays.load(folder, trial)
-    options = Options(out, (), settings.own_programs(program or ()), None, known_failures, port)
-    started = Run(options, [stored.history.job])
-    conduct.conduct(started, lambda: replays.play(started, stored), strict=False)
+    place = sites.parse(site)
+    if keep and place.cluster == "existing":
+        raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")
+    started = Run(Options(out, (), place, None, known_failures, conduct.command()), [stored.history.job])
+
+    def play_and_keep() -> None:
+        (kept := Kept(place.cluster)).up(place)
+        started.lab.leave_as_it_is()
+        replays.play(started, stored)
+        namespace = started.store.history(started.report.trials[0].history).namespace
+        print(
+            "The trial's objects stay until the next run, or `killpoint cluster down`:\n"
+            f"  kubectl --kubeconfig {shlex.quote(str(kept.kubeconfig))} --namespace {namespace} get all"
+        )
+
+    conduct.conduct(started, play_and_keep if keep else lambda: replays.play(started, stored), strict=False)

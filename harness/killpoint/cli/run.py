@@ -7,34 +7,35 @@ from typer import Argument, Option
 from killpoint.cli import options as o
 
 
+@o.with_site
 def run(
+    site: o.SiteValues,
     suites: Annotated[list[str] | None, Argument(metavar="[SUITE]...", help="Default: all five.")] = None,
     subject: o.Subject = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Bring back a bug in the reference.")] = None,
     out: o.Out = None,
-    cluster: o.Cluster = "local",
     with_: o.With = None,
-    program: o.Program = None,
     jobs: o.Jobs = None,
     settle: o.Settle = None,
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
-    port: o.Port = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Run one of N parts of the suites.")] = None,
 ) -> None:
     """Run the conformance suites, by default on the reference orchestrator.
 
     The suites are owner-references, garbage-collection, placeholders, recovery-order and flavor-persistence.
     """
-    from killpoint import conformance, settings
+    from killpoint import conformance, settings, sites
     from killpoint.cli import conduct, suite_runner
     from killpoint.run import Options, Run
 
-    conduct.require_local(cluster)
     files = suite_runner.files(suites or conformance.SUITES)
     named = settings.schedulers(with_)
     chosen = settings.timed(conformance.jobs(subject, defect, named), settle, timeout)
-    options = Options(out, named or (), settings.own_programs(program or ()), jobs, known_failures, port)
+    options = Options(
+        out, named or (), sites.parse(site), jobs, known_failures, conduct.command(), settings.shard(shard)
+    )
     started = Run(options, chosen)
     started.on_sweep = conduct.show_sweep
     conduct.conduct(started, lambda: suite_runner.run(started, chosen, files), strict=strict)

@@ -10,9 +10,11 @@ import pytest
 from killpoint import conformance, plugin
 from killpoint.documents import suggest
 from killpoint.errors import KillpointError, UsageError
+from killpoint.results import Shard
 from killpoint.run import Run
 from killpoint.session import Session
 from killpoint.subject import Job
+from killpoint.sweep import Sweep
 
 _FOLDER = Path(str(resources.files("killpoint.suites")))
 
@@ -59,5 +61,14 @@ def run(started: Run, jobs: Sequence[Job], paths: Sequence[Path]) -> None:
         raise driver.crash
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise KillpointError(f"pytest could not run the suites: status {status}")
-    started.sweep(session.gathered or [])
-    session.name_unserved()
+    shard = started.options.shard or Shard(index=1, count=1)
+    started.sweep(_share(session.gathered or [], shard))
+    if shard.index == 1:
+        session.name_unserved()
+
+
+def _share(sweeps: Sequence[Sweep], shard: Shard) -> list[Sweep]:
+    """Sweeps that judge the same histories stay together."""
+    keys = [(sweep.job.subject, sweep.job.name, sweep.scenario.name) for sweep in sweeps]
+    ours = list(dict.fromkeys(keys))[shard.index - 1 :: shard.count]
+    return [sweep for sweep, key in zip(sweeps, keys, strict=True) if key in ours]

@@ -1,5 +1,6 @@
 """`killpoint sweep`: any program, with a fault at each of its writes."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,9 @@ from killpoint.cli import options as o
 from killpoint.errors import UsageError
 
 
+@o.with_site
 def sweep(
+    site: o.SiteValues,
     command: Annotated[
         list[str] | None, Argument(metavar="-- COMMAND...", help="The program to test.")
     ] = None,
@@ -37,27 +40,29 @@ def sweep(
     ] = None,
     checks: Annotated[str | None, Option(metavar="A,B", help="Default: all that apply.")] = None,
     rerun: Annotated[bool, Option("--rerun", help="Start a client again after its fault.")] = False,
+    survivor: Annotated[
+        list[str] | None, Option(metavar="KIND[/NAME]", help="Objects that are meant to outlive the job.")
+    ] = None,
+    cleanup: Annotated[
+        str | None, Option(metavar="COMMAND", help="What a user runs to be rid of the job, if not a delete.")
+    ] = None,
     out: o.Out = None,
-    cluster: o.Cluster = "local",
     with_: o.With = None,
-    program: o.Program = None,
     jobs: o.Jobs = None,
     settle: o.Settle = None,
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
-    port: o.Port = None,
 ) -> None:
     """Run a program once, then again with a fault at each of its writes.
 
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
-    from killpoint import adhoc, conformance, settings
+    from killpoint import adhoc, conformance, settings, sites
     from killpoint.cli import conduct
     from killpoint.run import Options, Run
-    from killpoint.subject import Job, words
+    from killpoint.subject import Job, survivor_list, words
 
-    conduct.require_local(cluster)
     named = settings.schedulers(with_)
     if subject and not command:
         found = conformance.jobs(subject, None, named)
@@ -73,18 +78,24 @@ def sweep(
     for option, value in (("--faults", faults), ("--checks", checks)):
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
-    given = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
+    given: dict[str, object] = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
     given |= {"faults": words(faults), "checks": words(checks)}
+    try:
+        given |= {"cleanup": shlex.split(cleanup or "")}
+        survivors = survivor_list(survivor or [])
+    except ValueError as error:
+        raise UsageError(f"--{'survivor' if 'cleanup' in given else 'cleanup'}: {error}") from error
     found = [
         job.model_copy(
             update={key: value for key, value in given.items() if value}
             | {"crd": [*job.crd, *map(Path.absolute, crd or ())]}
             | {"setup": [*job.setup, *map(Path.absolute, setup or ())]}
+            | {"survivors": [*job.survivors, *survivors]}
         )
         for job in settings.timed(found, settle, timeout)
     ]
     sweeps = [each for job in found for each in adhoc.sweeps(job, name_job=len(found) > 1)]
-    options = Options(out, named or (), settings.own_programs(program or ()), jobs, known_failures, port)
+    options = Options(out, named or (), sites.parse(site), jobs, known_failures, conduct.command())
     started = Run(options, found)
     if len(sweeps) > 1:
         started.on_sweep = conduct.show_sweep

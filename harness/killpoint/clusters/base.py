@@ -1,29 +1,102 @@
 """What the rest of killpoint needs from a cluster."""
 
+import contextlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
-from killpoint.api import Api, Object
+from killpoint import processes
+from killpoint.api import Api, ApiError, Object
+from killpoint.clusters import flavors
+from killpoint.clusters.hosts import Host
+from killpoint.clusters.site import Site
+from killpoint.errors import KillpointError
+
+SIMULATED_QUOTA = {"cpu": "32", "memory": "128Gi"}
 
 
-class Cluster(Protocol):
+class Cluster(ABC):
     name: str  # the back end, as reports show it
     api: Api  # an administrator's client
     kubeconfig: Path  # the same credentials, for programs
-    folder: Path  # only this user can read it, and it goes with the cluster
-    components: dict[str, str]  # name to version
+    folder: Path  # only this user can read it, and it goes with the run
+    runs_pods = False  # it has real kubelets
+    lasting = False  # it outlives the run
+    shared = False  # other people's objects are in it
 
+    def __init__(self, site: Site | None = None) -> None:
+        self.site = site or Site()
+        self.components: dict[str, str] = {}  # name to version
+        self.quota = SIMULATED_QUOTA | self.site.quota  # of each trial's queue
+        self._started = contextlib.ExitStack()
+
+    @abstractmethod
+    def start(self, crds: Sequence[Object] = ()) -> None:
+        """Return once it takes trials. After an error nothing is left running."""
+
+    @abstractmethod
     def install_crds(self, crds: Sequence[Object]) -> None:
-        """Return once the kinds are served and the garbage collector knows them."""
+        """Return once the kinds are served."""
 
-    def create_namespace(self, name: str) -> None:
-        """Return once the namespace accepts pods."""
+    @abstractmethod
+    def host(self, scheduler: str, version: str = "") -> Host:
+        """How a scheduler runs here. Nothing is in the cluster until its `install`."""
 
+    @abstractmethod
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:
         """End a pod's containers, so that its phase becomes Failed or Succeeded. The pod is kept."""
 
-    def trouble(self) -> str | None:
-        """If a part of the cluster has died: which, and where its log is."""
+    @abstractmethod
+    def logs(self) -> dict[str, str]:
+        """By name, what the cluster's own parts have to say about a run that failed."""
 
-    def stop(self) -> None: ...
+    def trouble(self) -> str | None:
+        """If a part of the cluster has died: which, and how its log ends."""
+        return None
+
+    def stop(self) -> None:
+        self._started.close()
+
+    def create(self, obj: Object) -> Object:
+        """Make an object of one trial's outside its namespace."""
+        return self.api.create(obj)
+
+    def provide(self, obj: Object) -> Object:
+        """Make or update an object that every trial shares."""
+        return self.api.apply(obj)
+
+    async def note(self, namespace: str, path: str, uid: str) -> None:  # noqa: B027
+        """Hear of an object that a trial's subject made outside its namespace."""
+
+    def create_namespace(self, name: str) -> None:
+        """Return once the namespace accepts pods."""
+        self._create_namespace({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        metadata = {"name": "default", "namespace": name}
+        try:
+            self.api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
+        except ApiError as error:
+            if error.code != 409:  # the controller manager may be first
+                raise
+
+    def _create_namespace(self, namespace: Object) -> None:
+        try:
+            self.create(namespace)
+        except ApiError as error:
+            if error.code != 409 or self.shared:
+                raise
+
+    def release_namespace(self, name: str) -> None:  # noqa: B027
+        """It is empty, and by default it stays: deleting one takes seconds and slows every later trial."""
+
+    def flavor_labels(self, flavor: str) -> dict[str, str]:
+        return flavors.labels(flavor)
+
+    def _make_folder(self) -> None:
+        try:
+            self.folder = processes.scratch()
+        except OSError as error:
+            raise KillpointError(f"cannot make the cluster's folder (TMPDIR says where): {error}") from error
+        self._started.callback(processes.discard, self.folder)
+
+    def _read_version(self) -> None:
+        self.components["kubernetes"] = self.api.version()

@@ -16,6 +16,20 @@ def write_private(path: Path, content: bytes) -> Path:
     return path
 
 
+def write_kubeconfig(path: Path, server: str, ca: bytes, token: str, namespace: str = "default") -> Path:
+    cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca).decode()}
+    context = {"cluster": "killpoint", "user": "killpoint", "namespace": namespace}
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "killpoint", "cluster": cluster}],
+        "users": [{"name": "killpoint", "user": {"token": token}}],
+        "contexts": [{"name": "killpoint", "context": context}],
+        "current-context": "killpoint",
+    }
+    return write_private(path, json.dumps(config, indent=2).encode())
+
+
 class Credentials:
     def __init__(self, folder: Path) -> None:
         authority = certs.Authority()
@@ -32,13 +46,4 @@ class Credentials:
         self.headers = {"Authorization": f"Bearer {self._token}"}
 
     def kubeconfig(self, server: str) -> Path:
-        cluster = {"server": server, "certificate-authority-data": base64.b64encode(self._ca_pem).decode()}
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "killpoint", "cluster": cluster}],
-            "users": [{"name": "admin", "user": {"token": self._token}}],
-            "contexts": [{"name": "killpoint", "context": {"cluster": "killpoint", "user": "admin"}}],
-            "current-context": "killpoint",
-        }
-        return write_private(self._folder / "kubeconfig", json.dumps(config, indent=2).encode())
+        return write_kubeconfig(self._folder / "kubeconfig", server, self._ca_pem, self._token)

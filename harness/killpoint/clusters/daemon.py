@@ -2,15 +2,13 @@
 
 import contextlib
 import socket
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from killpoint.api import ApiError
+from killpoint.clusters import waiting
 from killpoint.errors import KillpointError
 from killpoint.processes import Process, child_env
 
-PATIENCE_SECONDS = 90
 _PORT_TRIES = 3
 
 
@@ -70,7 +68,7 @@ class Daemon:
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def _tail(self) -> str:
+    def tail(self) -> str:
         lines = self.log().strip().splitlines()
         # A Go crash ends in pages of stack, and its cause is at the top.
         crash = next((n for n, x in enumerate(lines) if x.startswith(("panic:", "fatal error:"))), None)
@@ -83,24 +81,14 @@ class Daemon:
         if process is None or (status := process.poll()) is None or self._process is not process:
             return None
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return f"{self.name} {how}. {self._tail()}"
+        return f"{self.name} {how}. {self.tail()}"
 
     def wait(self, what: str, done: Callable[[], object], *needs: "Daemon") -> None:
         """Return once `done()` is true. Fail as soon as this program dies, or one that it `needs`."""
-        began = time.monotonic()
-        refusal = ""
-        while True:
-            try:
-                if done():
-                    return
-            except ApiError as error:
-                refusal = f" The last answer was: {str(error)[:400]}"
+
+        def check() -> None:
             for daemon in (*needs, self):
                 if trouble := daemon.trouble():
                     raise (PortTaken if "address already in use" in trouble else KillpointError)(trouble)
-            waited = time.monotonic() - began
-            if waited > PATIENCE_SECONDS:
-                raise KillpointError(
-                    f"{self.name} did not {what} within {PATIENCE_SECONDS} s.{refusal} {self._tail()}"
-                )
-            time.sleep(min(0.1, 0.01 + waited / 10))
+
+        waiting.until(done, f"{self.name} did not {what}", check=check, evidence=self.tail)

@@ -41,6 +41,28 @@ def _needs_kubelet(pod: Object) -> bool:
     return bool(pod["status"].get("phase") == "Pending")
 
 
+async def _report(api: AsyncApi, pod: Object, status: Object) -> None:
+    # Conditional on the version, so that a late "Running" cannot revive a finished pod.
+    unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+    await api.patch(pod, {"metadata": unchanged, "status": status}, "status")
+
+
+async def finish(api: AsyncApi, pod: Object, *, failed: bool) -> None:
+    """Give a pod its last phase, as its kubelet would."""
+    while True:
+        try:
+            current = await api.request("GET", _path(pod))
+            replaced = pod["metadata"].get("uid") not in (None, current["metadata"]["uid"])
+            if not replaced and not pod_status.is_finished(current):
+                await _report(api, current, pod_status.finished(current, int(failed)))
+            return
+        except ApiError as error:
+            if error.code == 404:
+                return
+            if error.code != 409:
+                raise
+
+
 class Nodes:
     def __init__(self, api: AsyncApi) -> None:
         self._api = api
@@ -56,20 +78,6 @@ class Nodes:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    async def finish(self, pod: Object, *, failed: bool) -> None:
-        while True:
-            try:
-                current = await self._api.request("GET", _path(pod))
-                replaced = pod["metadata"].get("uid") not in (None, current["metadata"]["uid"])
-                if not replaced and not pod_status.is_finished(current):
-                    await self._report(current, pod_status.finished(current, int(failed)))
-                return
-            except ApiError as error:
-                if error.code == 404:
-                    return
-                if error.code != 409:
-                    raise
 
     def _keep(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
@@ -100,10 +108,10 @@ class Nodes:
         while True:
             try:
                 if "deletionTimestamp" not in pod["metadata"]:
-                    await self._report(pod, pod_status.running(pod))
+                    await _report(self._api, pod, pod_status.running(pod))
                 elif pod["metadata"].get("finalizers") and not pod_status.is_finished(pod):
                     # A finalizer's owner, such as the Job controller, waits for a last phase.
-                    await self._report(pod, pod_status.finished(pod, _SIGTERM_EXIT))
+                    await _report(self._api, pod, pod_status.finished(pod, _SIGTERM_EXIT))
                 else:
                     await self._api.delete(pod, now=True)
                 return
@@ -111,8 +119,3 @@ class Nodes:
                 if error.code in (404, 409):  # a newer version is on its way through the watch
                     return
                 await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _report(self, pod: Object, status: Object) -> None:
-        # Conditional on the version, so that a late "Running" cannot revive a finished pod.
-        unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-        await self._api.patch(pod, {"metadata": unchanged, "status": status}, "status")

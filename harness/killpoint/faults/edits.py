@@ -13,7 +13,7 @@ from killpoint.subject import Roles
 _ROLES = ("root", *Roles.model_fields)
 
 
-def _role(name: str) -> str:
+def role_named(name: str) -> str:
     if name not in _ROLES:
         raise ValueError(f"ROLE is one of {', '.join(_ROLES)}")
     return name
@@ -27,7 +27,7 @@ class _OnRole(Fault):
 
     @classmethod
     def parse(cls, argument: str) -> Self:
-        return cls(_role(argument))
+        return cls(role_named(argument))
 
     @property
     def argument(self) -> str:
@@ -67,7 +67,7 @@ class Edit(_OnRole):
         role, _, patch = argument.partition(":")
         if not isinstance(json.loads(patch), dict):
             raise ValueError('JSON is a merge patch, such as {"spec":{"suspend":true}}')
-        return cls(_role(role), patch)
+        return cls(role_named(role), patch)
 
     @property
     def argument(self) -> str:

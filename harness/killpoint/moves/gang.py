@@ -7,7 +7,7 @@ from killpoint import gangs, objects
 from killpoint.checks import placeholders, recovery_order
 from killpoint.errors import UsageError
 from killpoint.history import RECOVERED, State
-from killpoint.moves.lifecycle import come_to_rest
+from killpoint.moves.lifecycle import come_to_rest, require_images
 from killpoint.objects import Object
 from killpoint.trial import PATIENCE, Trial, Unanswerable
 
@@ -22,7 +22,9 @@ class EndDriver:
     failed: bool
 
     def play(self, trial: Trial) -> None:
+        drivers = set(map(objects.uid, trial.find("driver")))
         (trial.fail if self.failed else trial.delete)("driver")
+        trial.wait(lambda state: all(objects.finished(state[uid]) for uid in drivers & set(state)), PATIENCE)
         seconds = placeholders.LIMIT + trial.history.settle
         trial.wait(lambda state: not trial.history.cast(state, "placeholders"), seconds)
 
@@ -86,6 +88,7 @@ class AwaitMembers:
         members = [uid for made in trial.history.did("create-gang") for uid in made.detail["members"]]
 
         def running(state: State) -> bool:
+            require_images(state[uid] for uid in members if uid in state)
             return all(uid in state and objects.phase(state[uid]) == "Running" for uid in members)
 
         if not trial.wait(running, PATIENCE):
@@ -97,11 +100,15 @@ class AwaitRecovery:
     def play(self, trial: Trial) -> None:
         history = trial.history
         come_to_rest(trial, RECOVERED)
+
+        def progress() -> tuple[int, int]:
+            return len(history.writes()), len(history.lives())  # the proxy may not see its writes
+
         # The time allowed runs from the last placeholder: a recoverer that is still making them is not done.
         for _ in range(int(PATIENCE)):
-            writes = len(history.writes())
+            before = progress()
             whole = trial.wait(lambda state: recovery_order.whole(history, state), history.settle)
-            if whole or writes == len(history.writes()):
+            if whole or before == progress():
                 break
         trial.catch_up()
         trial.mark(RECOVERED)

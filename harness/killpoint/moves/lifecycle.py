@@ -1,5 +1,6 @@
 """Moves of a job's life: start, settle, delete, collect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from killpoint import diagnosis, objects, owners, roots
@@ -7,6 +8,8 @@ from killpoint.checks import owner_references
 from killpoint.clusters.flavors import FLAVORS
 from killpoint.errors import UsageError
 from killpoint.history import END, SETTLED, State
+from killpoint.moves import cleanup
+from killpoint.objects import Object
 from killpoint.sandbox import Sandbox
 from killpoint.schedulers.base import Scheduler
 from killpoint.trial import PATIENCE, Trial, Unanswerable
@@ -21,7 +24,7 @@ def come_to_rest(trial: Trial, phase: str) -> None:
     """Wait until the subject has taken this phase's steps, or has had its time, and is quiet."""
     history, subject = trial.history, trial.subject
     # A scheduler's writes differ from run to run, so they are not waited for.
-    steps = [step for step in history.plan if step.phase == phase and trial.job.command]
+    steps = [step for step in history.plan if step.phase == phase and trial.job.has_program]
     trial.wait(lambda _: not subject.running or all(map(trial.injector.took, steps)), history.settle)
     if subject.running:
         # With no driver to wait for, only a long silence shows that an operator is not between two steps.
@@ -33,8 +36,25 @@ def come_to_rest(trial: Trial, phase: str) -> None:
     trial.catch_up()
 
 
+def require_images(pods: Iterable[Object]) -> None:
+    for pod in filter(objects.is_pod, pods):
+        if problem := objects.pull_failure(pod):
+            raise Unanswerable(
+                f"a pod of the job {problem}. On kind, --kind-load copies one from this machine. "
+                "`--cluster local` needs no image"
+            )
+
+
 def running(trial: Trial, state: State, role: str) -> bool:
     return any(objects.phase(pod) == "Running" for pod in trial.history.cast(state, role))
+
+
+def _has_started(trial: Trial, state: State) -> bool:
+    """Whether the driver runs, or has got as far as it will."""
+    drivers = trial.history.cast(state, "driver")
+    return running(trial, state, "driver") or any(
+        objects.finished(p) or objects.pull_failure(p) for p in drivers
+    )
 
 
 @dataclass(frozen=True)
@@ -78,14 +98,14 @@ class Settle:
         if not job.is_operator and "watches-driver" not in job.features:
             _await_exit(trial)
         elif not trial.faults and job.roles.driver:
-            trial.wait(lambda state: running(trial, state, "driver") or not subject.running, PATIENCE)
+            trial.wait(lambda state: _has_started(trial, state) or not subject.running, PATIENCE)
         come_to_rest(trial, SETTLED)
         if not trial.faults:
             if problem := diagnosis.of_clean_run(history, trial.proxy.unauthorized):
                 raise Unanswerable(problem)
-            if not history.roots:
+            if not history.roots and (job.root or not job.cleanup):
                 _choose_root(trial)
-        if subject.running:  # it may yet add an owner
+        if subject.running and not job.cleanup:  # it may yet add an owner
             trial.wait(lambda state: not owner_references.judge(history, state).violations, history.settle)
         trial.mark(SETTLED)
 
@@ -128,6 +148,7 @@ class Await:
 
     def play(self, trial: Trial) -> None:
         def arrived(state: State) -> bool:
+            require_images(trial.history.cast(state, self.role) if self.running else ())
             return (
                 running(trial, state, self.role)
                 if self.running
@@ -144,8 +165,12 @@ class Await:
 @dataclass(frozen=True)
 class DeleteRoot:
     def play(self, trial: Trial) -> None:
-        for root in trial.find("root"):
-            trial.remove(root)
+        trial.keep_evidence()
+        if trial.job.cleanup:
+            cleanup.run(trial)
+        else:
+            for root in trial.find("root"):
+                trial.remove(root)
         trial.recorder.act("delete-root")
 
 

@@ -23,20 +23,31 @@ def _pin(name: str) -> Package | Module:
     return _PINS[name]
 
 
-def version(name: str, overrides: Mapping[str, Path] = {}) -> str:
-    """The pinned version, or "custom" for the user's own build."""
-    return "custom" if name in overrides else _pin(name).version
+def _is_other(module: Module, version: str) -> bool:
+    return version not in ("", module.version)
 
 
-def cached(name: str) -> bool:
-    """Whether the pinned program can be used with no download and no build."""
+def version(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> str:
+    """The full version, by default the pinned one, or "custom" for the user's own build."""
+    if name in overrides:
+        return "custom"
+    pin = _pin(name)
+    return pin.at(version).version if isinstance(pin, Package) else version or pin.version
+
+
+def cached(name: str, version: str = "") -> bool:
+    """Whether the program can be used with no download and no build."""
     pin = _pin(name)
     if isinstance(pin, Package):
-        return cache.has(pin.key)
+        return cache.has(pin.at(version).key)
+    if _is_other(pin, version):
+        if not cache.has(golang.pins_key(pin, version)):
+            return False
+        pin = golang.at(pin, version)
     return cache.has(pin.key(name)) and (not pin.crds or cache.has(golang.crds_key(pin)))
 
 
-def find(name: str, overrides: Mapping[str, Path] = {}) -> Path:
+def find(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> Path:
     """The program's absolute path, after getting it if need be."""
     pin = _pin(name)
     if name in overrides:
@@ -46,26 +57,31 @@ def find(name: str, overrides: Mapping[str, Path] = {}) -> Path:
         return path
     try:
         if isinstance(pin, Package):
+            pin = pin.at(version)
+            version = pin.version
             return conda.install(pin) / pin.programs[name]
+        pin = golang.at(pin, version) if _is_other(pin, version) else pin
         path = golang.build(pin, name)
         if pin.crds:
             golang.crds_file(pin)
     except Unavailable as error:
         raise Unavailable(
-            f"cannot get {name} {pin.version}: {error}. Try again with `killpoint doctor --install`, "
+            f"cannot get {name} {version or pin.version}: {error}. "
+            "Try again with `killpoint doctor --install`, "
             f"or give your own build with `--program {name}=PATH`."
         ) from error
     return path
 
 
-def crds(name: str) -> list[Object]:
-    """The CRDs in a scheduler's pinned module. A user's own build is given these too."""
+def crds(name: str, version: str = "") -> list[Object]:
+    """The CRDs in a scheduler's module. A user's own build is given the pinned ones."""
     module = MODULES[name]
     try:
+        module = golang.at(module, version) if _is_other(module, version) else module
         definitions: list[Object] = json.loads(golang.crds_file(module).read_bytes())
     except Unavailable as error:
         raise Unavailable(
-            f"cannot get the CRDs of {name} {module.version}: {error}. "
+            f"cannot get the CRDs of {name} {version or module.version}: {error}. "
             "Try again with `killpoint doctor --install`."
         ) from error
     return definitions

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -29,7 +30,7 @@ class _Workshop:
     """A scratch copy of a module's pins, and a Go that is new enough for them."""
 
     def __init__(self, module: Module, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._env = processes.child_env(
             {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOWORK": "off", "GOTMPDIR": str(folder)}
         )
@@ -51,10 +52,10 @@ class _Workshop:
 
     def go(self, *args: str, watch: Callable[[str], None] | None = None) -> str:
         """Run go and return its output. `watch` is shown the output so far, again and again."""
-        log = self._folder / "go.log"
+        log = self.folder / "go.log"
         with log.open("wb") as output:
             try:
-                process = processes.Process([self._go, *args], env=self._env, cwd=self._folder, output=output)
+                process = processes.Process([self._go, *args], env=self._env, cwd=self.folder, output=output)
             except OSError as error:
                 raise Unavailable(f"cannot run {self._go}: {error.strerror}") from error
         try:
@@ -88,6 +89,36 @@ def _workshop(module: Module) -> Iterator[_Workshop]:
         yield _Workshop(module, folder)
     finally:
         processes.discard(folder)
+
+
+def pins_key(module: Module, version: str) -> str:
+    return f"{module.name}-pins-{version}"
+
+
+def at(module: Module, version: str) -> Module:
+    """Another release. No hash of ours covers it, so Go checks it against its checksum database."""
+
+    def fill(folder: Path) -> None:
+        with _workshop(module) as shop, step(f"Resolving {module.name} {version}", 30):
+            release = f"{module.path}@v{version}"
+            shop.go("mod", "download", release)
+            its_file = shop.go("list", "-m", "-f={{.GoMod}}", release).splitlines()[-1]
+            theirs = json.loads(shop.go("mod", "edit", "-json", its_file))
+            lines = [f"module killpoint.invalid/{module.name}", f"go {theirs['Go']}"]
+            # Go ignores a dependency's replacements. What it takes from a folder is released beside it.
+            for old, new in ((each["Old"], each["New"]) for each in theirs.get("Replace") or ()):
+                target = (
+                    f"{new['Path']} {new['Version']}" if "Version" in new else f"{old['Path']} v{version}"
+                )
+                lines.append(f"replace {old['Path']} => {target}")
+            (shop.folder / "go.mod").write_text("\n".join([*lines, ""]))
+            shop.go(
+                "get", "-tool", *(f"{module.path}/{t.package}@v{version}" for t in module.programs.values())
+            )
+            for name in ("go.mod", "go.sum"):
+                shutil.copyfile(shop.folder / name, folder / name)
+
+    return replace(module, folder=cache.entry(pins_key(module, version), fill))
 
 
 def build(module: Module, program: str) -> Path:

@@ -3,10 +3,11 @@
 import hashlib
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from killpoint.errors import UsageError
 from killpoint.paths import fixture
 
 
@@ -20,6 +21,19 @@ class Package:
     format: str
     sha256: str
     programs: dict[str, str]
+    others: dict[str, dict[str, str]] = field(default_factory=dict)  # by version: build and sha256
+
+    def at(self, version: str) -> "Package":
+        """For `1.33` or `1.33.4`. A package with one pinned version has no choice to make."""
+        if not self.others or f"{self.version}.".startswith(f"{version}." if version else ""):
+            return self
+        for other, pin in self.others.items():
+            if f"{other}.".startswith(f"{version}."):
+                return replace(self, version=other, build=pin["build"], sha256=pin["sha256"])
+        raise UsageError(
+            f"--kubernetes {version}: the pinned versions are {', '.join([self.version, *self.others])}. "
+            "For another, give its programs with --program, or its full version with --cluster kind."
+        )
 
     @property
     def key(self) -> str:

@@ -36,6 +36,7 @@ class Reply:
 
 
 Forward = Callable[[], Awaitable[Reply]]
+Fence = Callable[[wire.Call], Awaitable[str | None]]  # gives the reason to refuse a request
 
 
 class Listener(Protocol):
@@ -75,7 +76,15 @@ def _response(reply: Reply) -> web.Response:
 
 
 class Proxy:
-    def __init__(self, api: AsyncApi, tls: ssl.SSLContext, namespace: str, listener: Listener) -> None:
+    def __init__(
+        self,
+        api: AsyncApi,
+        tls: ssl.SSLContext,
+        namespace: str,
+        listener: Listener,
+        fence: Fence | None = None,
+    ) -> None:
+        self._fence = fence
         self._api = api
         self._tls = tls
         self._namespace = namespace
@@ -175,10 +184,14 @@ class Proxy:
             return _response(refusal(413, f"killpoint's proxy takes bodies of up to {MAX_BODY} bytes"))
         call = wire.parse(request.method, request.path, request.query, request.content_type, body)
         kind, namespaced = await self._describe(call)
+        forbidden = await self._fence(call) if self._fence else None
         if not self._is_admitted(request):  # it was killed while its body arrived
             return self._drop(request)
 
         record = self._listener.saw(call, request.path, kind)
+        if forbidden:
+            record.code, record.error = 403, forbidden
+            return _response(refusal(403, forbidden))
         url = URL(self._api.server + request.raw_path, encoded=True)
         if call.verb in ("list", "watch") and namespaced and not call.namespace:
             url = URL(self._api.server + call.path_in(self._namespace)).with_query(request.query)

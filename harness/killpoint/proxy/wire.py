@@ -48,7 +48,8 @@ class Call:
 
     def path_in(self, namespace: str) -> str:
         root = f"/apis/{self.group}" if self.group else "/api"
-        return f"{root}/{self.version}/namespaces/{namespace}/{self.plural}"
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"{root}/{self.version}{scope}/{self.plural}"
 
 
 def parse(

@@ -1,4 +1,4 @@
-"""The real batch schedulers, run as processes beside a cluster."""
+"""The real batch schedulers: their queues, and how each runs beside a cluster or in one."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,26 +6,31 @@ from pathlib import Path
 from killpoint.clusters.base import Cluster
 from killpoint.errors import UsageError
 from killpoint.schedulers.base import Scheduler
-from killpoint.schedulers.kueue import Kueue
-from killpoint.schedulers.volcano import Volcano
-from killpoint.schedulers.yunikorn import YuniKorn
+from killpoint.schedulers.kueue import Kueue, KueueProcess
+from killpoint.schedulers.volcano import Volcano, VolcanoProcesses
+from killpoint.schedulers.yunikorn import YuniKorn, YuniKornProcess
 
-_Kind = type[Volcano] | type[YuniKorn] | type[Kueue]
-_KINDS: dict[str, _Kind] = {"volcano": Volcano, "yunikorn": YuniKorn, "kueue": Kueue}
+_KINDS: dict[str, type[Scheduler]] = {"volcano": Volcano, "yunikorn": YuniKorn, "kueue": Kueue}
+PROCESSES: dict[str, type[VolcanoProcesses | YuniKornProcess | KueueProcess]] = {
+    "volcano": VolcanoProcesses,
+    "yunikorn": YuniKornProcess,
+    "kueue": KueueProcess,
+}
 NAMES = tuple(_KINDS)
 
 
-def _kind(name: str) -> _Kind:
+def _known(name: str) -> str:
     if name not in _KINDS:
         raise UsageError(f"there is no scheduler {name!r}; choose from {', '.join(NAMES)}")
-    return _KINDS[name]
+    return name
 
 
-def prepare(name: str, programs: Mapping[str, Path] = {}) -> None:
-    """Get or build all that the scheduler needs, or raise Unavailable."""
-    _kind(name).prepare(programs)
+def prepare(name: str, programs: Mapping[str, Path] = {}, version: str = "") -> None:
+    """Get or build all that the scheduler needs to run as processes, or raise Unavailable."""
+    PROCESSES[_known(name)].prepare(programs, version)
 
 
-def create(name: str, cluster: Cluster, programs: Mapping[str, Path] = {}) -> Scheduler:
-    """Prepare the scheduler. Nothing is in the cluster until its `install`."""
-    return _kind(name)(cluster, programs)
+def create(name: str, cluster: Cluster, version: str = "") -> Scheduler:
+    """Nothing is in the cluster until its `install`."""
+    is_own = any(program.startswith(name) for program in cluster.site.program)
+    return _KINDS[_known(name)](cluster, cluster.host(name, "" if is_own else version))

@@ -1,26 +1,49 @@
-"""What the rest of killpoint needs from a scheduler."""
+"""What the rest of killpoint needs from a scheduler, wherever it runs."""
 
-from typing import Protocol
+import secrets
+from abc import ABC, abstractmethod
 
 from killpoint.api import Object
+from killpoint.clusters.base import Cluster
+from killpoint.clusters.flavors import FLAVORS
+from killpoint.clusters.hosts import Host
+
+PROBE = "killpoint-probe"
 
 
-class Scheduler(Protocol):
+class Scheduler(ABC):
     name: str
-    version: str
+
+    def __init__(self, cluster: Cluster, host: Host) -> None:
+        self.host = host
+        self._cluster = cluster
+        self._api = cluster.api
+
+    @property
+    def version(self) -> str:
+        return self.host.version
 
     def install(self) -> None:
-        """Put its definitions and configuration in the cluster, start it, and wait until it works."""
+        """Return once it works."""
+        self.host.install()
+        self._furnish()
+        self._confirm()
 
     def start(self) -> None:
-        """Start it after `stop` and wait until it is ready."""
+        self.host.start()
+        self._confirm()
 
     def stop(self) -> None:
-        """SIGKILL it, if it runs."""
+        self.host.stop()
+
+    def restart(self) -> None:
+        self.host.restart()
+        self._confirm()
 
     def trouble(self) -> str | None:
-        """If it died unasked: which program, and where its log is."""
+        return self.host.trouble()
 
+    @abstractmethod
     def create_queue(self, name: str, flavor: str) -> list[Object]:
         """Make the queue `name` for the namespace `name`, and wait until it takes work.
 
@@ -28,8 +51,34 @@ class Scheduler(Protocol):
         deleted in reverse order.
         """
 
+    @abstractmethod
     def probe(self, name: str) -> Object:
         """The manifest of a second job that needs the whole quota of the queue `name`."""
 
+    @abstractmethod
     def admitted(self, probe: Object) -> bool:
         """Whether this version of a probe shows that it was given the quota."""
+
+    def _furnish(self) -> None:  # noqa: B027
+        """Make what all its queues need."""
+
+    def _whole_quota_pod(self) -> Object:
+        resources = {"requests": dict(self._cluster.quota)}
+        # Being placed is all that it is for.
+        container = {"name": "probe", "image": "probe", "imagePullPolicy": "Never", "resources": resources}
+        return {"restartPolicy": "Never", "containers": [container]}
+
+    def _confirm(self) -> None:
+        """A pod is ready before its scheduler works, so that has to admit a job."""
+        if not self.host.in_cluster:
+            return
+        name = f"kp-{secrets.token_hex(4)}"
+        self._cluster.create_namespace(name)
+        made = self.create_queue(name, FLAVORS[0])
+        made.append(probe := self._api.create(self.probe(name)))
+        self.host.wait(
+            "admit a job that needs a whole queue (see --quota)", lambda: self.admitted(self._api.get(probe))
+        )
+        for obj in reversed(made):
+            self._api.delete(obj, now=True)
+        self._cluster.release_namespace(name)

@@ -5,70 +5,138 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from killpoint import programs
+from killpoint import documents, loop, objects, programs
 from killpoint.api import Object
 from killpoint.clusters import flavors
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, PortTaken, on_free_port, stopped_on_error
-from killpoint.errors import UsageError
+from killpoint.clusters.hosts import Host
+from killpoint.clusters.site import Site
+from killpoint.errors import Unavailable, UsageError
 from killpoint.progress import step
+from killpoint.schedulers.base import PROBE, Scheduler
 from killpoint.schedulers.kueue_webhooks import GROUP, NAMESPACE, VERSION, Webhooks
-from killpoint.schedulers.quota import PROBE, QUOTA, whole_quota_pod
 
 _LOWEST_PRIORITY = -(2**31)
 
 
-def _object(kind: str, metadata: Object, spec: Object) -> Object:
-    return {"apiVersion": f"{GROUP}/{VERSION}", "kind": kind, "metadata": metadata, "spec": spec}
-
-
-def _holds(obj: Object, condition: str) -> bool:
-    conditions = obj.get("status", {}).get("conditions", [])
-    return any(c["type"] == condition and c["status"] == "True" for c in conditions)
-
-
-def _config(port: int, certificates: Path) -> Object:
+def configuration(site: Site) -> Object:
+    """All but its listeners."""
     kinds = ("Workload", "LocalQueue", "ClusterQueue")
+    own = site.scheduler_config.get("kueue")
     return {
         "apiVersion": f"config.{GROUP}/{VERSION}",
         "kind": "Configuration",
-        "namespace": NAMESPACE,
-        "webhook": {"host": "127.0.0.1", "port": port, "certDir": str(certificates)},
-        # Each of these three would listen on every interface.
-        "metrics": {"bindAddress": "0"},
-        "health": {"healthProbeBindAddress": "0"},
-        "featureGates": {"VisibilityOnDemand": False},
         "leaderElection": {"leaderElect": False},
         "clientConnection": {"qps": 1000, "burst": 2000},
         "controller": {"groupKindConcurrency": {f"{kind}.{GROUP}": 5 for kind in kinds}},
         "integrations": {"frameworks": []},
+        **(documents.mapping(own) if own else {}),
     }
 
 
-class Kueue:
+def flavor_name(flavor: str) -> str:
+    return f"killpoint-{flavor}"
+
+
+class Kueue(Scheduler):
+    name = "kueue"
+
+    def _object(self, kind: str, metadata: Object, spec: Object) -> Object:
+        return {"apiVersion": self._api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+    def _furnish(self) -> None:
+        served = {r.api_version for r in loop.run(self._api.aio.discover()) if r.kind == "ClusterQueue"}
+        versions = [version for version in (f"{GROUP}/{VERSION}", f"{GROUP}/v1beta1") if version in served]
+        if not versions:
+            raise Unavailable(f"the cluster serves no ClusterQueue in {GROUP}/{VERSION} or v1beta1")
+        self._api_version = versions[0]
+        self.host.wait("take a ResourceFlavor", lambda: all(map(self._provide_flavor, flavors.FLAVORS)))
+
+    def _provide_flavor(self, flavor: str) -> Object:
+        spec = {
+            "nodeLabels": self._cluster.flavor_labels(flavor),
+            "tolerations": [flavors.toleration(flavor)],
+        }
+        return self._cluster.provide(self._object("ResourceFlavor", {"name": flavor_name(flavor)}, spec))
+
+    def _confirm(self) -> None:
+        if self.host.in_cluster:
+            self._furnish()  # which waits until its Service leads to the new pod
+        super()._confirm()
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        if flavor not in flavors.FLAVORS:
+            raise UsageError(f"there is no flavor {flavor!r}; choose from {', '.join(flavors.FLAVORS)}")
+        quota = self._cluster.quota
+        quotas = [
+            {
+                "name": flavor_name(each),
+                "resources": [
+                    {"name": r, "nominalQuota": q if each == flavor else 0} for r, q in quota.items()
+                ],
+            }
+            for each in flavors.FLAVORS
+        ]
+        spec = {
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+            "resourceGroups": [{"coveredResources": list(quota), "flavors": quotas}],
+        }
+        shared = self._cluster.create(self._object("ClusterQueue", {"name": name}, spec))
+        self._await_active(shared)
+        metadata = {"name": name, "namespace": name}
+        local = self._api.create(self._object("LocalQueue", metadata, {"clusterQueue": name}))
+        self._await_active(local)
+        return [shared, local]
+
+    def _await_active(self, queue: Object) -> None:
+        self.host.wait(
+            f"activate the {objects.label(queue)}", lambda: objects.holds(self._api.get(queue), "Active")
+        )
+
+    def probe(self, name: str) -> Object:
+        pod_set = {"name": "main", "count": 1, "template": {"spec": self._whole_quota_pod()}}
+        # It must find the quota free, not take it by preemption.
+        spec = {"queueName": name, "priority": _LOWEST_PRIORITY, "podSets": [pod_set]}
+        return self._object("Workload", {"name": PROBE, "namespace": name}, spec)
+
+    def admitted(self, probe: Object) -> bool:
+        return objects.holds(probe, "Admitted")
+
+
+class KueueProcess(Host):
     name = "kueue"
 
     @staticmethod
-    def prepare(overrides: Mapping[str, Path]) -> tuple[Path, list[Object]]:
-        return programs.find("kueue", overrides), programs.crds("kueue")
+    def prepare(overrides: Mapping[str, Path], version: str) -> tuple[Path, list[Object]]:
+        return programs.find("kueue", overrides, version), programs.crds("kueue", version)
 
-    def __init__(self, cluster: Cluster, overrides: Mapping[str, Path]) -> None:
-        self._binary, self._crds = self.prepare(overrides)
-        self.version = programs.version("kueue", overrides)
+    def __init__(self, cluster: Cluster, version: str) -> None:
+        self._binary, self._crds = self.prepare(cluster.site.program, version)
+        self.version = programs.version("kueue", cluster.site.program, version)
         self._cluster = cluster
         self._daemon = Daemon("kueue", cluster.folder)
         self._webhooks = Webhooks(cluster.folder)
         self._port = 0
 
     def install(self) -> None:
-        api = self._cluster.api
         with step(f"Starting Kueue {self.version}", estimate=8), stopped_on_error(self.stop):
             self._cluster.create_namespace(NAMESPACE)
-            api.apply(self._webhooks.secret())
+            self._cluster.api.apply(self._webhooks.secret())
             self.start()
-            for flavor in flavors.FLAVORS:
-                spec = {"nodeLabels": flavors.labels(flavor), "tolerations": [flavors.toleration(flavor)]}
-                api.apply(_object("ResourceFlavor", {"name": flavor}, spec))
+
+    def _configuration(self, port: int) -> Object:
+        settings = configuration(self._cluster.site)
+        return settings | {
+            "namespace": NAMESPACE,
+            "webhook": {"host": "127.0.0.1", "port": port, "certDir": str(self._webhooks.folder)},
+            # Each of these would listen on every interface.
+            "metrics": {"bindAddress": "0"},
+            "health": {"healthProbeBindAddress": "0"},
+            "pprofBindAddress": "0",
+            "featureGates": (settings.get("featureGates") or {}) | {"VisibilityOnDemand": False},
+        }
 
     def start(self) -> None:
         credentials = self._cluster.kubeconfig
@@ -83,17 +151,23 @@ class Kueue:
         api = self._cluster.api
         if port != self._port:
             self._cluster.install_crds([self._webhooks.with_conversion(crd, port) for crd in self._crds])
-            for configuration in self._webhooks.configurations(port):
-                api.apply(configuration)
+            for webhooks in self._webhooks.configurations(port):
+                api.apply(webhooks)
             self._port = port
         config = self._cluster.folder / "kueue.json"
-        config.write_text(json.dumps(_config(port, self._webhooks.folder)))
+        config.write_text(json.dumps(self._configuration(port)))
         self._daemon.start([self._binary, f"--config={config}", f"--kubeconfig={kubeconfig}"])
 
         # Making it takes the webhooks, and its status takes the controllers.
-        canary = _object("ClusterQueue", {"name": "killpoint-canary"}, {})
+        metadata = {"name": "killpoint-canary"}
+        canary = {
+            "apiVersion": f"{GROUP}/{VERSION}",
+            "kind": "ClusterQueue",
+            "metadata": metadata,
+            "spec": {},
+        }
         self._daemon.wait("serve its webhooks", lambda: api.apply(canary))
-        self._await_active(canary)
+        self._daemon.wait("activate a ClusterQueue", lambda: objects.holds(api.get(canary), "Active"))
         api.delete(canary)
         self._daemon.wait("release a ClusterQueue", lambda: not api.delete(canary))
 
@@ -103,41 +177,5 @@ class Kueue:
     def trouble(self) -> str | None:
         return self._daemon.trouble()
 
-    def create_queue(self, name: str, flavor: str) -> list[Object]:
-        if flavor not in flavors.FLAVORS:
-            raise UsageError(f"there is no flavor {flavor!r}; choose from {', '.join(flavors.FLAVORS)}")
-        quotas = [
-            {
-                "name": each,
-                "resources": [
-                    {"name": r, "nominalQuota": q if each == flavor else 0} for r, q in QUOTA.items()
-                ],
-            }
-            for each in flavors.FLAVORS
-        ]
-        spec = {
-            "namespaceSelector": {},
-            "preemption": {"withinClusterQueue": "LowerPriority"},
-            "resourceGroups": [{"coveredResources": list(QUOTA), "flavors": quotas}],
-        }
-        api = self._cluster.api
-        shared = api.create(_object("ClusterQueue", {"name": name}, spec))
-        self._await_active(shared)
-        local = api.create(_object("LocalQueue", {"name": name, "namespace": name}, {"clusterQueue": name}))
-        self._await_active(local)
-        return [shared, local]
-
-    def _await_active(self, queue: Object) -> None:
-        self._daemon.wait(
-            f"activate the {queue['kind']} {queue['metadata']['name']}",
-            lambda: _holds(self._cluster.api.get(queue), "Active"),
-        )
-
-    def probe(self, name: str) -> Object:
-        pod_set = {"name": "main", "count": 1, "template": {"spec": whole_quota_pod()}}
-        # It must find the quota free, not take it by preemption.
-        spec = {"queueName": name, "priority": _LOWEST_PRIORITY, "podSets": [pod_set]}
-        return _object("Workload", {"name": PROBE, "namespace": name}, spec)
-
-    def admitted(self, probe: Object) -> bool:
-        return _holds(probe, "Admitted")
+    def evidence(self) -> str:
+        return self._daemon.tail()

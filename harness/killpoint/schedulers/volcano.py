@@ -4,12 +4,14 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from killpoint import programs
+from killpoint import documents, programs
 from killpoint.api import Object
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
+from killpoint.clusters.hosts import Host
+from killpoint.clusters.site import Site
 from killpoint.progress import step
-from killpoint.schedulers.quota import PROBE, QUOTA
+from killpoint.schedulers.base import PROBE, Scheduler
 
 _API = "scheduling.volcano.sh/v1beta1"
 _PROGRAMS = ("volcano", "volcano-controller-manager")
@@ -20,16 +22,56 @@ _CONFIG = {
 }
 
 
-class Volcano:
+def configuration(site: Site) -> str:
+    own = site.scheduler_config.get("volcano")
+    return json.dumps(documents.mapping(own) if own else _CONFIG)
+
+
+def _is_open(queue: Object) -> bool:
+    return bool(queue.get("status", {}).get("state") == "Open")
+
+
+def _is_admitted(group: Object) -> bool:
+    return group.get("status", {}).get("phase") in ("Inqueue", "Running")
+
+
+class Volcano(Scheduler):
+    name = "volcano"
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        spec = {"weight": 1, "capability": self._cluster.quota}
+        queue = self._cluster.create(
+            {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+        )
+        self.host.wait(f"open the queue {name}", lambda: _is_open(self._api.get(queue)))
+        return [queue]
+
+    def probe(self, name: str) -> Object:
+        return {
+            "apiVersion": _API,
+            "kind": "PodGroup",
+            "metadata": {"name": PROBE, "namespace": name},
+            "spec": {"queue": name, "minMember": 1, "minResources": dict(self._cluster.quota)},
+        }
+
+    def admitted(self, probe: Object) -> bool:
+        return _is_admitted(probe)
+
+
+class VolcanoProcesses(Host):
     name = "volcano"
 
     @staticmethod
-    def prepare(overrides: Mapping[str, Path]) -> tuple[list[Path], list[Object]]:
-        return [programs.find(name, overrides) for name in _PROGRAMS], programs.crds("volcano")
+    def prepare(overrides: Mapping[str, Path], version: str) -> tuple[list[Path], list[Object]]:
+        binaries = [programs.find(name, overrides, version) for name in _PROGRAMS]
+        return binaries, programs.crds("volcano", version)
 
-    def __init__(self, cluster: Cluster, overrides: Mapping[str, Path]) -> None:
-        self._binaries, self._crds = self.prepare(overrides)
-        self.version = "custom" if overrides.keys() & _PROGRAMS else programs.version("volcano")
+    def __init__(self, cluster: Cluster, version: str) -> None:
+        overrides = cluster.site.program
+        self._binaries, self._crds = self.prepare(overrides, version)
+        self.version = (
+            "custom" if overrides.keys() & _PROGRAMS else programs.version("volcano", version=version)
+        )
         self._cluster = cluster
         self._scheduler, self._controllers = (Daemon(name, cluster.folder) for name in _PROGRAMS)
 
@@ -38,11 +80,12 @@ class Volcano:
         with step(f"Starting Volcano {self.version}", estimate=4), stopped_on_error(self.stop):
             self._cluster.install_crds(self._crds)
             self.start()
-            self._await_open({"apiVersion": _API, "kind": "Queue", "metadata": {"name": "default"}})
+            default = {"apiVersion": _API, "kind": "Queue", "metadata": {"name": "default"}}
+            self._controllers.wait("open the queue default", lambda: _is_open(api.get(default)))
             metadata = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
             spec = {"queue": "default", "minMember": 1}
             canary = api.create({"apiVersion": _API, "kind": "PodGroup", "metadata": metadata, "spec": spec})
-            self._scheduler.wait("admit a PodGroup", lambda: self.admitted(api.get(canary)))
+            self._scheduler.wait("admit a PodGroup", lambda: _is_admitted(api.get(canary)))
             api.delete(canary)
 
     def start(self) -> None:
@@ -56,7 +99,7 @@ class Volcano:
         # In a folder of its own, because Volcano reloads it whenever anything beside it changes.
         config = self._cluster.folder / "volcano" / "scheduler.json"
         config.parent.mkdir(exist_ok=True)
-        config.write_text(json.dumps(_CONFIG))
+        config.write_text(configuration(self._cluster.site))
         own = [f"--scheduler-conf={config}", "--schedule-period=100ms", "--cache-dump-dir=.", "-v=2"]
         scheduler, controllers = self._binaries
         with stopped_on_error(self.stop):
@@ -76,27 +119,5 @@ class Volcano:
     def trouble(self) -> str | None:
         return self._scheduler.trouble() or self._controllers.trouble()
 
-    def create_queue(self, name: str, flavor: str) -> list[Object]:
-        spec = {"weight": 1, "capability": QUOTA}
-        queue = self._cluster.api.create(
-            {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
-        )
-        self._await_open(queue)
-        return [queue]
-
-    def _await_open(self, queue: Object) -> None:
-        self._controllers.wait(
-            f"open the queue {queue['metadata']['name']}",
-            lambda: self._cluster.api.get(queue).get("status", {}).get("state") == "Open",
-        )
-
-    def probe(self, name: str) -> Object:
-        return {
-            "apiVersion": _API,
-            "kind": "PodGroup",
-            "metadata": {"name": PROBE, "namespace": name},
-            "spec": {"queue": name, "minMember": 1, "minResources": dict(QUOTA)},
-        }
-
-    def admitted(self, probe: Object) -> bool:
-        return probe.get("status", {}).get("phase") in ("Inqueue", "Running")
+    def evidence(self) -> str:
+        return self._scheduler.tail()

@@ -1,0 +1,32 @@
+"""Installing CustomResourceDefinitions."""
+
+from collections.abc import Callable, Sequence
+
+from killpoint import loop
+from killpoint.api import Api, ApiError, Object
+from killpoint.errors import UsageError
+
+
+def define(api: Api, crds: Sequence[Object], put: Callable[[Object], Object]) -> Callable[[], bool]:
+    """Store each with `put`. The result tells whether they are all served yet."""
+    wanted: set[tuple[str, str]] = set()
+    for crd in crds:
+        try:
+            spec = put(crd)["spec"]
+        except ApiError as error:
+            if error.code in (400, 404, 422) or "failed to create typed patch" in str(error):
+                raise UsageError(f"the CRD {crd['metadata']['name']} was refused: {error}") from error
+            raise
+        served = [version["name"] for version in spec["versions"] if version["served"]]
+        wanted |= {(f"{spec['group']}/{version}", spec["names"]["plural"]) for version in served}
+
+    def established(crd: Object) -> bool:
+        conditions = {c["type"]: c for c in api.get(crd)["status"].get("conditions") or []}
+        if (names := conditions.get("NamesAccepted", {})).get("status") == "False":
+            raise UsageError(f"the CRD {crd['metadata']['name']} was refused: {names['message']}")
+        return bool(conditions.get("Established", {}).get("status") == "True")
+
+    def discovered() -> bool:
+        return wanted <= {(r.api_version, r.plural) for r in loop.run(api.aio.discover())}
+
+    return lambda: all(map(established, crds)) and discovered()

@@ -1,0 +1,43 @@
+"""The few things that kind needs from the `docker` command."""
+
+import shutil
+
+from killpoint import processes
+from killpoint.errors import KillpointError
+from killpoint.progress import step
+
+INSTEAD = "`--cluster local` needs no Docker."
+_PULL_SECONDS = 1800
+
+
+def _docker(*arguments: str, seconds: float = 15) -> processes.Outcome:
+    return processes.run(["docker", *arguments], seconds=seconds)
+
+
+def require() -> None:
+    if not shutil.which("docker"):
+        raise KillpointError(f"kind needs Docker, and there is no `docker` on PATH. {INSTEAD}")
+    answer = _docker("version", "--format={{.Server.Version}}", seconds=10)
+    if not answer.ok:
+        raise KillpointError(f"kind needs Docker, and its daemon does not answer: {answer.tail(1)} {INSTEAD}")
+
+
+def has_image(image: str) -> bool:
+    return _docker("image", "inspect", "--format={{.Id}}", image).ok
+
+
+def get_image(image: str, advice: str) -> None:
+    if not has_image(image):
+        with step(f"Pulling {image}", estimate=15):
+            pull = _docker("pull", "--quiet", image, seconds=_PULL_SECONDS)
+        if not pull.ok:
+            raise KillpointError(f"cannot pull the image {image}: {pull.tail(1)} {advice} {INSTEAD}")
+
+
+def nodes(cluster: str) -> set[str]:
+    """The ids of a kind cluster's containers, running or not."""
+    label = f"--filter=label=io.x-k8s.kind.cluster={cluster}"
+    listing = _docker("ps", "--all", "--quiet", "--no-trunc", label)
+    if not listing.ok:
+        raise KillpointError(f"Docker did not list its containers: {listing.tail(1)} {INSTEAD}")
+    return set(listing.output.split())

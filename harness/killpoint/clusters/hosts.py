@@ -1,0 +1,55 @@
+"""How a scheduler runs: as processes beside the cluster, or as pods in it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from killpoint.clusters import waiting
+from killpoint.errors import KillpointError
+
+Copy = tuple[list[str], dict[str, str]]  # a command, and its environment
+
+
+class Host(ABC):
+    name: str
+    version: str  # known once it is installed
+    in_cluster = False
+    restartable = True
+    stock_config = True  # the configuration is killpoint's own
+
+    @abstractmethod
+    def install(self) -> None:
+        """Put its definitions and configuration in the cluster and start it, or raise Unavailable."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Start it after `stop`, and wait until it is ready."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Kill it, if it runs."""
+
+    @abstractmethod
+    def trouble(self) -> str | None:
+        """If it died unasked: which program, and how its log ends."""
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def release(self) -> None:
+        """The run is over."""
+        self.stop()
+
+    def copy(self) -> Copy | None:
+        """How to run one more instance as a subject, where that can be done."""
+        return None
+
+    def evidence(self) -> str:
+        return ""
+
+    def wait(self, what: str, done: Callable[[], object]) -> None:
+        def check() -> None:
+            if trouble := self.trouble():
+                raise KillpointError(trouble)
+
+        waiting.until(done, f"{self.name} did not {what}", check=check, evidence=self.evidence)

@@ -1,0 +1,139 @@
+"""Removes what runs that are over have left in a cluster. It goes by killpoint's label and by UID alone.
+
+As a script, it does so for a killpoint that has died: janitor KUBECONFIG CONTEXT RUN FOLDER
+"""
+
+import asyncio
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from killpoint import loop, objects
+from killpoint.api import MERGE_PATCH, Api, ApiError, Object, Resource
+from killpoint.clusters import tenancy, waiting
+from killpoint.clusters.login import Login
+from killpoint.clusters.tenancy import ALIVE, COMMON, MADE, PAUSED, RUN
+
+SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, even with some clock skew
+_PATIENCE = 300
+_NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
+
+IsOver = Callable[[Object], bool]  # asked of a run's anchor
+
+
+def is_silent(anchor: Object) -> bool:
+    return time.time() - int(objects.annotations(anchor)[ALIVE]) > SILENT_SECONDS
+
+
+def after(run: str) -> IsOver:
+    return lambda anchor: objects.labels(anchor)[RUN] == run or is_silent(anchor)
+
+
+def is_needed(api: Api, is_over: IsOver) -> bool:
+    """One request, so that a clean cluster costs a new run nothing."""
+    namespaces = _list(api, [_NAMESPACES], selector=RUN)
+    live = _live(namespaces, is_over)
+    return any(objects.labels(ns)[RUN] not in live and not objects.terminating(ns) for ns in namespaces)
+
+
+def clean(api: Api, is_over: IsOver, *, wait: bool) -> None:
+    kinds = list({(r.group, r.plural): r for r in reversed(loop.run(api.aio.discover()))}.values())
+    kinds = [kind for kind in kinds if kind.watchable and kind.plural != "events"]
+    labelled = _list(api, kinds, selector=RUN)
+    live = _live(_list(api, [_NAMESPACES], selector=RUN), is_over)  # second, or a new run would seem over
+    dead = [obj for obj in labelled if objects.labels(obj)[RUN] not in live]
+
+    for home in (obj for obj in dead if objects.group_kind(obj) == "/Namespace"):
+        _undo_notes(api, home)
+        if not objects.terminating(home) and ALIVE not in objects.annotations(home):
+            _free(api, _list(api, [kind for kind in kinds if kind.namespaced], objects.name(home)))
+    crds = [obj for obj in dead if obj["kind"] == "CustomResourceDefinition"]
+    _delete(api, [obj for obj in dead if obj not in crds], wait=wait)
+    # A definition takes its objects with it, so one that somebody else has begun to use stays.
+    in_use = {objects.group_kind(obj) for obj in _list(api, [k for k in kinds if _defines(crds, k)])}
+    unused = [crd for crd in crds if f"{crd['spec']['group']}/{crd['spec']['names']['kind']}" not in in_use]
+    _delete(api, unused, wait=wait)
+
+
+def _live(namespaces: Iterable[Object], is_over: IsOver) -> set[str]:
+    runs = {
+        objects.labels(ns)[RUN]
+        for ns in namespaces
+        if objects.name(ns) == tenancy.anchor(objects.labels(ns)[RUN])
+        and not (objects.terminating(ns) or is_over(ns))
+    }
+    return runs | {COMMON} if runs else runs
+
+
+def _defines(crds: Iterable[Object], kind: Resource) -> bool:
+    return f"{kind.plural}.{kind.group}" in map(objects.name, crds)
+
+
+def _list(api: Api, kinds: Iterable[Resource], namespace: str = "", selector: str = "") -> list[Object]:
+    async def one(kind: Resource) -> list[Object]:
+        try:
+            listing = await api.aio.request("GET", f"{kind.path(namespace)}?labelSelector={selector}")
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return []
+        return [obj | {"apiVersion": kind.api_version, "kind": kind.kind} for obj in listing["items"] or ()]
+
+    async def every() -> list[Object]:
+        return [obj for found in await asyncio.gather(*map(one, kinds)) for obj in found]
+
+    return loop.run(every())
+
+
+def _undo_notes(api: Api, home: Object) -> None:
+    for key, value in objects.annotations(home).items():
+        if not key.startswith((MADE, PAUSED)):
+            continue
+        path, _, replicas = value.partition(" ")
+        try:
+            obj = api.request("GET", path)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            continue
+        if key == MADE + objects.uid(obj):
+            api.delete(obj)
+            _free(api, [obj])
+        elif key == PAUSED + objects.uid(obj) and not obj["spec"]["replicas"]:
+            scale = {"spec": {"replicas": int(replicas)}}
+            loop.run(api.aio.request("PATCH", f"{path}/scale", scale, content_type=MERGE_PATCH))
+
+
+def _free(api: Api, held: Iterable[Object]) -> None:
+    """The subject that owes these finalizers is dead."""
+    for obj in held:
+        if obj["metadata"].get("finalizers") and obj["kind"] != "CustomResourceDefinition":
+            with contextlib.suppress(ApiError):  # its own controller may have been quicker
+                api.delete(obj)
+                api.patch(obj, {"metadata": {"uid": objects.uid(obj), "finalizers": None}})
+
+
+def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:
+    for obj in doomed:
+        if not objects.terminating(obj):
+            api.delete(obj)
+
+    def gone() -> bool:
+        while doomed and not api.exists(doomed[-1]):
+            doomed.pop()
+        return not doomed
+
+    if wait:
+        waiting.until(
+            gone,
+            "what killpoint made did not all go",
+            evidence=lambda: f"{objects.label(doomed[-1])} is still there. The next run will try again.",
+            seconds=_PATIENCE,
+        )
+
+
+if __name__ == "__main__":
+    kubeconfig, context, run, folder = sys.argv[1:]
+    clean(Login(Path(kubeconfig), context or None, Path(folder)).api, after(run), wait=True)

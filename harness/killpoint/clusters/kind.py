@@ -1,0 +1,120 @@
+"""A kind cluster: real kubelets in Docker, with the schedulers installed by Helm."""
+
+import importlib.util
+import secrets
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from killpoint import documents, evidence, objects, processes, programs
+from killpoint.api import Object
+from killpoint.clusters import docker, waiting
+from killpoint.clusters.daemon import stopped_on_error
+from killpoint.clusters.hosts import Host
+from killpoint.clusters.real import RealCluster
+from killpoint.errors import KillpointError, UsageError
+from killpoint.paths import fixture
+from killpoint.progress import step
+from killpoint.schedulers.helm import Charted
+
+_SECONDS = 900
+
+
+def require() -> None:
+    if not importlib.util.find_spec("pytest_kind"):
+        raise KillpointError(
+            f"kind needs the extra of that name: pip install '.[kind]' in a checkout. {docker.INSTEAD}"
+        )
+    docker.require()
+
+
+def command(name: str, kubeconfig: Path, *action: str) -> list[str]:
+    tools = [str(programs.find(tool)) for tool in ("kind", "kubectl")]
+    return [sys.executable, "-m", "killpoint.clusters.kind_driver", *tools, name, str(kubeconfig), *action]
+
+
+def drive(name: str, kubeconfig: Path, *action: str) -> None:
+    outcome = processes.run(command(name, kubeconfig, *action), seconds=_SECONDS, cwd=kubeconfig.parent)
+    if not outcome.ok:
+        cause = next((line for line in outcome.output.splitlines() if line.startswith("ERROR")), "")
+        raise KillpointError(
+            f"kind could not {action[0]} {action[1] if action[0] == 'load' else name}: "
+            f"{cause.removeprefix('ERROR: ')[:400] + '.' if cause else outcome.tail(3)} {docker.INSTEAD}"
+        )
+
+
+def _is_ready(node: Object) -> bool:
+    taints = {taint["key"] for taint in node["spec"].get("taints") or ()}
+    return objects.holds(node, "Ready") and "node.kubernetes.io/not-ready" not in taints
+
+
+class KindCluster(RealCluster):
+    name = "kind"
+    kind_name: str
+
+    def start(self, crds: Sequence[Object] = ()) -> None:
+        site = self.site
+        config = site.kind_config or fixture("kind-config.yaml")
+        image = self._node_image(config)
+        require()
+        self.kind_name = site.kind_name or f"killpoint-{secrets.token_hex(3)}"
+        # pytest-kind would take over a cluster of the same name, and later delete it.
+        if docker.nodes(self.kind_name):
+            raise UsageError(
+                f"there is already a kind cluster named {self.kind_name}, which killpoint leaves alone. "
+                f"Choose another --kind-name, or use that one with --cluster KUBECONFIG. {docker.INSTEAD}"
+            )
+        if image:
+            docker.get_image(image, "--kind-image names another.")
+        for extra in site.kind_load:
+            docker.get_image(extra, "It was named by --kind-load.")
+        with step(f"Starting the kind cluster {self.kind_name}", estimate=60), stopped_on_error(self.stop):
+            self._make_folder()
+            self.kubeconfig = self.folder / "kubeconfig"
+            self._undo = self._started.enter_context(processes.Undo())
+            self._undo.on_death(command(self.kind_name, Path("kubeconfig"), "delete"))
+            self._started.callback(self._delete)
+            drive(self.kind_name, self.kubeconfig, "create", str(config), image)
+            self._sign_in()
+            self._read_version()
+            self.install_crds(crds)
+            for extra in site.kind_load:
+                self.load(extra)
+            waiting.until(lambda: all(map(_is_ready, self._nodes())), "kind's nodes did not become ready")
+            self._survey()
+
+    def _node_image(self, config: Path) -> str:
+        """Empty if the configuration gives each node its own."""
+        settings = documents.mapping(config)
+        if settings.get("kind") != "Cluster":
+            raise UsageError(f"{config}: not a kind configuration: it has no `kind: Cluster`")
+        nodes = settings.get("nodes")
+        own = isinstance(nodes, list) and all(isinstance(node, dict) and node.get("image") for node in nodes)
+        if self.site.kind_image or (own and not self.site.kubernetes):
+            return self.site.kind_image or ""
+        version = self.site.kubernetes or ""
+        exact = version if version.count(".") == 2 else programs.version("kube-apiserver", version=version)
+        return f"kindest/node:v{exact}"
+
+    def _delete(self) -> None:
+        if not self.lasting:
+            with step(f"Deleting the kind cluster {self.kind_name}", estimate=5):
+                drive(self.kind_name, self.kubeconfig, "delete")
+
+    def keep(self) -> None:
+        """From now on the cluster outlives this process."""
+        self.lasting = True
+        self._undo.cancel()
+
+    def load(self, image: str) -> None:
+        with step(f"Loading {image} into kind", estimate=10):
+            drive(self.kind_name, self.kubeconfig, "load", image)
+
+    def host(self, scheduler: str, version: str = "") -> Host:
+        self._hosts.append(Charted(scheduler, version, self, self.tenancy, self.load))
+        return self._hosts[-1]
+
+    def logs(self) -> dict[str, str]:
+        system = self.api.request("GET", "/api/v1/namespaces/kube-system/pods")["items"]
+        events = "\n".join(evidence.events(self.api, "", most=5000))
+        return super().logs() | evidence.pod_logs(self.api, system, lines=2000) | {"events": events}

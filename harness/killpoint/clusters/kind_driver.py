@@ -1,0 +1,28 @@
+"""pytest-kind in a process of its own, since it writes to its working folder and cannot be interrupted.
+
+kind_driver KIND KUBECTL NAME KUBECONFIG create CONFIG IMAGE | load IMAGE | delete
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def main(kind: str, kubectl: str, name: str, kubeconfig: str, action: str, *arguments: str) -> None:
+    from pytest_kind import KindCluster
+
+    image = arguments[1] if action == "create" else None
+    cluster = KindCluster(name, Path(kubeconfig), image or None, Path(kind), Path(kubectl))
+    try:
+        if action == "create":
+            cluster.create(arguments[0])
+        elif action == "load":
+            cluster.load_docker_image(arguments[0])
+        else:
+            cluster.delete()
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)  # kind has said why
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

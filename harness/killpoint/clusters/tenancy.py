@@ -1,0 +1,60 @@
+"""A run's stay in a cluster that outlives it: marking what is its own, and showing that it is alive."""
+
+import contextlib
+import secrets
+import threading
+import time
+from collections.abc import Callable
+
+from killpoint.api import MERGE_PATCH, Api, Object
+from killpoint.errors import KillpointError
+
+RUN = "killpoint.dev/run"  # a label: a run's id, or COMMON
+COMMON = "common"  # what the runs share, and the last of them removes
+# Annotations on a run's namespaces. They are all that a later run needs to clean up after it.
+ALIVE = "killpoint.dev/alive"  # seconds since the epoch
+MADE = "made.killpoint.dev/"  # by UID, the path of what a subject made elsewhere
+PAUSED = "paused.killpoint.dev/"  # by UID, the path and the replicas of a Deployment that was scaled down
+
+_BEAT_SECONDS = 30
+
+
+def anchor(run: str) -> str:
+    return f"kp-run-{run}"
+
+
+class Tenancy:
+    def __init__(self, api: Api) -> None:
+        self.id = secrets.token_hex(4)
+        self._api = api
+        self._over = threading.Event()
+
+    def begin(self, on_beat: Callable[[], None]) -> None:
+        metadata = {"name": anchor(self.id), "annotations": {ALIVE: str(int(time.time()))}}
+        self._api.create(self.labelled({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+        threading.Thread(target=self._beat, args=(on_beat,), daemon=True).start()
+
+    def end(self) -> None:
+        self._over.set()
+
+    def _beat(self, on_beat: Callable[[], None]) -> None:
+        while not self._over.wait(_BEAT_SECONDS):
+            with contextlib.suppress(KillpointError):  # the trials will tell if the trouble lasts
+                on_beat()
+                self.annotate(ALIVE, str(int(time.time())))
+
+    def labelled(self, obj: Object, *, common: bool = False) -> Object:
+        labels = (obj["metadata"].get("labels") or {}) | {RUN: COMMON if common else self.id}
+        return obj | {"metadata": obj["metadata"] | {"labels": labels}}
+
+    def annotate(self, key: str, value: str | None) -> None:
+        self._api.patch(namespace(anchor(self.id)), {"metadata": {"annotations": {key: value}}})
+
+    async def note(self, name: str, path: str, uid: str) -> None:
+        """A label would change the object under its maker, so the trial's namespace lists it."""
+        patch = {"metadata": {"annotations": {MADE + uid: path}}}
+        await self._api.aio.request("PATCH", f"/api/v1/namespaces/{name}", patch, content_type=MERGE_PATCH)
+
+
+def namespace(name: str) -> Object:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}

@@ -1,0 +1,174 @@
+"""A scheduler that runs in the cluster, as Deployments that are found by their pods' labels."""
+
+import contextlib
+import re
+import threading
+
+from killpoint import evidence, label_selectors, objects
+from killpoint.api import Api, ApiError, Object
+from killpoint.clusters import tenancy, waiting
+from killpoint.clusters.hosts import Host
+from killpoint.errors import KillpointError, Unavailable
+
+# As the official charts and manifests label them. The first has the scheduler's version.
+_PODS = {
+    "volcano": ("app=volcano-scheduler", "app=volcano-controller"),
+    "yunikorn": ("app=yunikorn,component=yunikorn-scheduler",),
+    "kueue": ("app.kubernetes.io/name=kueue,control-plane=controller-manager",),
+}
+_READY_SECONDS = 600  # it may have an image to pull
+
+
+def _version(deployment: Object) -> str:
+    template = deployment["spec"]["template"]
+    tag = template["spec"]["containers"][0]["image"].partition("@")[0].rpartition("/")[2].partition(":")[2]
+    stated = tag or objects.labels(deployment).get("app.kubernetes.io/version", "unknown")
+    return re.sub(r"^(scheduler-(plugin-)?)?(v(?=\d))?", "", stated)
+
+
+def _path(deployment: Object) -> str:
+    return f"/apis/apps/v1/namespaces/{objects.namespace(deployment)}/deployments/{objects.name(deployment)}"
+
+
+def _restarts(pod: Object) -> int:
+    return sum(status["restartCount"] for status in pod["status"].get("containerStatuses") or ())
+
+
+def installed(api: Api) -> dict[str, str]:
+    """The version of each scheduler in a cluster."""
+    hosts = [Deployed(name, api, None) for name in _PODS]
+    return {host.name: host.version for host in hosts if host.find()}
+
+
+class Deployed(Host):
+    in_cluster = True
+
+    def __init__(self, name: str, api: Api, stay: tenancy.Tenancy | None) -> None:
+        self.name, self.version = name, "unknown"
+        self._api = api
+        self._stay = stay
+        self._deployments: list[Object] = []
+        self._paused = False
+        self._seen: dict[str, int] | None = None  # each pod's restarts, when it was last known to work
+        self._changing = threading.Lock()
+        self._trouble = waiting.throttled(self._look_for_trouble, 2)
+
+    def find(self) -> bool:
+        everyone = self._api.request("GET", "/apis/apps/v1/deployments")["items"]
+        found = [
+            [d for d in everyone if label_selectors.matches(selector, objects.labels(d["spec"]["template"]))]
+            for selector in _PODS[self.name]
+        ]
+        if not all(found):
+            return False
+        self._deployments = [each[0] | {"apiVersion": "apps/v1", "kind": "Deployment"} for each in found]
+        self.version = _version(self._deployments[0])
+        return True
+
+    def install(self) -> None:
+        if not self.find():
+            raise Unavailable(
+                f"the cluster has no {self.name}: no Deployment's pods have the labels "
+                f"{' or '.join(_PODS[self.name])}. killpoint installs no scheduler in a cluster of yours; "
+                "`--cluster local` brings its own."
+            )
+        if idle := [d for d in self._deployments if not d["spec"]["replicas"]]:
+            raise Unavailable(f"the {objects.label(idle[0])} is scaled to 0")
+        self._await_pods()
+
+    def pods(self) -> list[Object]:
+        return [
+            pod | {"apiVersion": "v1", "kind": "Pod"}
+            for deployment, selector in zip(self._deployments, _PODS[self.name], strict=False)
+            for pod in self._api.request(
+                "GET", f"/api/v1/namespaces/{objects.namespace(deployment)}/pods?labelSelector={selector}"
+            )["items"]
+            if not objects.finished(pod)
+        ]
+
+    def _await_pods(self) -> None:
+        wanted = sum(deployment["spec"]["replicas"] for deployment in self._deployments)
+
+        def ready() -> bool:
+            pods = self.pods()
+            for pod in pods:
+                if problem := objects.pull_failure(pod):
+                    raise Unavailable(
+                        f"{self.name} {problem}. On kind, --image names one from this machine. "
+                        "`--cluster local` needs no image."
+                    )
+                if objects.waits_for(pod, "CrashLoopBackOff"):
+                    raise KillpointError(f"{self.name} keeps exiting. {self.evidence()}")
+            if sum(objects.holds(pod, "Ready") and not objects.terminating(pod) for pod in pods) < wanted:
+                return False
+            self._seen = {objects.uid(pod): _restarts(pod) for pod in pods if not objects.terminating(pod)}
+            return True
+
+        complaint = f"the pods of {self.name} did not become ready"
+        waiting.until(ready, complaint, evidence=self.evidence, seconds=_READY_SECONDS)
+
+    def _kill_pods(self) -> None:
+        assert self.restartable
+        doomed = self.pods()
+        for pod in doomed:
+            # With no grace at all the pod would vanish while its process still ran.
+            self._api.delete(pod, grace=1)
+        waiting.until(lambda: not any(map(self._api.exists, doomed)), f"the pods of {self.name} did not go")
+
+    def restart(self) -> None:
+        with self._changing:
+            self._kill_pods()
+            self._await_pods()
+
+    def stop(self) -> None:
+        assert self.restartable
+        with self._changing:
+            self._paused, self._seen = True, None
+            for deployment in self._deployments:
+                self._note(deployment, f"{_path(deployment)} {deployment['spec']['replicas']}")
+                self._api.patch(deployment, {"spec": {"replicas": 0}}, "scale")
+            while self.pods():
+                self._kill_pods()
+
+    def start(self) -> None:
+        with self._changing:
+            for deployment in self._deployments:
+                self._api.patch(deployment, {"spec": {"replicas": deployment["spec"]["replicas"]}}, "scale")
+                self._note(deployment, None)
+            self._paused = False
+            self._await_pods()
+
+    def _note(self, deployment: Object, value: str | None) -> None:
+        if self._stay:
+            self._stay.annotate(tenancy.PAUSED + objects.uid(deployment), value)
+
+    def release(self) -> None:
+        if self._paused and self._stay:
+            self.start()
+
+    def trouble(self) -> str | None:
+        return self._trouble()
+
+    def _look_for_trouble(self) -> str | None:
+        if self._seen is None or not self._changing.acquire(blocking=False):
+            return None
+        try:
+            now = {objects.uid(pod): _restarts(pod) for pod in self.pods()}
+            if self._seen and not self._seen.items() <= now.items():
+                return (
+                    f"a pod of {self.name} was restarted or deleted, and not by killpoint. {self.evidence()}"
+                )
+        except ApiError as error:
+            return str(error)
+        finally:
+            self._changing.release()
+        return None
+
+    def evidence(self) -> str:
+        with contextlib.suppress(ApiError):
+            pods = sorted(self.pods(), key=_restarts, reverse=True)
+            for name, text in evidence.pod_logs(self._api, pods[:1], lines=5).items():
+                return f"The log of {name} ends:" + "".join(f"\n    {x[:400]}" for x in text.splitlines())
+            for line in evidence.events(self._api, objects.namespace(self._deployments[0]), most=1):
+                return f"The last event was: {line}"
+        return ""
