@@ -54,13 +54,17 @@ def refusal(load, path):
         (JOB + "    command: again", "5: the key 'command' appears twice"),
         (JOB + "  - {name: j, command: b}", "5: name: two jobs are named 'j'"),
         (JOB + "schema: 2", "5: its `schema` is not 1"),
-        (JOB + "---\n" + JOB, "6: expected one YAML or JSON document"),
+        (JOB + "---\n" + JOB, "6: the subject 's' already has a job 'j'"),
+        (JOB + "---\nnam: t\njobs: []", "6: unknown key 'nam'. Did you mean 'name'?"),
+        ("kind: List\nitems:\n- name: s\n  job: []", "4: unknown key 'job'. Did you mean 'jobs'?"),
+        ("kind: List\nschema: 2\nitems: []", "2: its `schema` is not 1"),
+        (JOB + "---\n{namespace}", "6: expected a YAML or JSON document"),
         ("name: s\njobs:\n  a:\n    command: a\n  b:\n    comand: b", "6: unknown key 'comand'"),
         ("name: s\njobs: &a [*a]", "2: a YAML alias contains itself"),
         ("```yaml\n" + JOB, "1: not valid YAML: found character that cannot start any token. Remove the M"),
         ("name:\xa0s\njobs: []", "2: not valid YAML: mapping values are not allowed in this context. Line 1"),
         ("name: s\njobs: []", "2: jobs: it is empty"),
-        ("", " expected one YAML or JSON document with the keys name, version, jobs"),
+        ("", " expected a YAML or JSON document with the keys name, version, jobs"),
     ],
 )
 def test_a_mistake_in_a_subject_file_is_named_with_its_line(file, text, start):
@@ -93,6 +97,36 @@ def test_windows_files_and_json_give_the_same_jobs(file, encoding):
     wanted = subject.load(file(JOB))
     for text in (JOB.replace("\n", "\r\n"), json.dumps(yaml.safe_load(JOB), indent="\t")):
         assert subject.load(file(text, encoding)) == wanted
+
+
+def test_documents_and_lists_hold_several_subjects(file):
+    first, second = ({"name": name, "jobs": [{"command": "a b", "setup": "f.yaml"}]} for name in "st")
+    for text in (
+        "---\n" + yaml.safe_dump_all([first, None, second]) + "---\n",
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": [first, second]}),
+        json.dumps([first, second]),
+    ):
+        jobs = subject.load(path := file(text))
+        assert [(j.subject, j.command, j.setup) for j in jobs] == [(s, ["a", "b"], [path]) for s in "st"]
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(100))
+
+
+@pytest.mark.parametrize("load", [subject.load, known.load, documents.manifests])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (BOMB, "15: its YAML aliases expand to more than 100,000 values, the limit"),
+        (CHAIN, "26: it is nested more than 100 levels deep, the limit"),
+        ("[" * 100_000, "1: it is nested more than 100 levels deep, the limit"),
+        ("#" * (16 * 2**20 + 1), " it is larger than 16 MiB, the limit for such a file"),
+    ],
+    ids=["aliases", "aliased depth", "depth", "size"],
+)
+def test_a_file_past_a_limit_is_refused_with_the_limit(file, load, text, message):
+    assert refusal(load, file(text)) == message
 
 
 @pytest.mark.parametrize("name", ["reference", "spark", "yunikorn"])
@@ -132,6 +166,8 @@ def test_manifests_are_read_as_kubernetes_reads_them(file):
         ("reason: r\n  chek: progress", "3: unknown key 'chek'. Did you mean 'check'?"),
         ("reason: r\n  check: progres", "3: check: unknown check 'progres'. Did you mean 'progress'?"),
         ("reason: r\n  check: progress\n  job:", "4: job: it is empty"),
+        ("reason: r\n  check: progress\n  count: 2", "4: count: it counts the objects that fit an `alias`"),
+        ("reason: r\n  check: progress\n  alias: driver", "4: alias: expected a kind and a name"),
     ],
 )
 def test_a_mistake_in_known_failures_is_named_with_its_line(file, entry, start):

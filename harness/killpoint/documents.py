@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
 
+from killpoint import limits
 from killpoint.errors import UsageError
 from killpoint.objects import Object
 
@@ -70,9 +71,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, mib: int = limits.INPUT_MIB) -> str:
     try:
-        raw = path.read_bytes()
+        raw = limits.read(path, mib)
         return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
@@ -90,6 +91,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> UsageError:
         advice = " Indent with spaces, not tabs."
     elif line.startswith("```"):
         advice = " Remove the Markdown fence."
+    elif "nesting depth" in str(error.problem):  # some versions of libyaml get there first
+        return UsageError(f"{path}:{number + 1}: {limits.TOO_DEEP}")
     elif "\xa0" in text:
         first = text[: text.index("\xa0")].count("\n") + 1
         advice = f" Line {first} has a no-break space: type a plain one."
@@ -104,6 +107,8 @@ def _at(path: Path, node: yaml.Node) -> str:
 
 def _documents(path: Path, text: str) -> list[yaml.Node]:
     try:
+        if excess := limits.excess(yaml.parse(text, _Loader)):
+            raise UsageError(f"{path}:{excess[0]}: {excess[1]}")
         nodes = [node for node in yaml.compose_all(text, _Loader) if not node.tag.endswith(":null")]
     except yaml.YAMLError as error:
         raise _syntax_error(path, text, error) from error
@@ -132,24 +137,31 @@ def _vet(node: yaml.Node, path: Path, parents: tuple[yaml.Node, ...]) -> None:
         _vet(child, path, (*parents, node))
 
 
-def manifests(path: Path, text: str | None = None) -> list[Object]:
-    """The objects of a file, out of any number of documents and Lists. `text` replaces its content."""
-    text = read_text(path) if text is None else text
-    pending = _documents(path, text)
-    found: list[Object] = []
+def _items(path: Path, text: str) -> list[yaml.Node]:
+    """What a file holds, out of any number of documents, sequences and Lists."""
+    pending = _documents(path, text)[::-1]
+    found = []
     while pending:
-        node = pending.pop(0)
+        node = pending.pop()
         if isinstance(node, yaml.MappingNode):
             fields = {key.value: value for key, value in node.value}
             if "items" in fields and "kind" in fields and str(fields["kind"].value).endswith("List"):
+                _require_schema(node, path)
                 node = fields["items"]
         if isinstance(node, yaml.SequenceNode):
-            pending[:0] = node.value
-        elif not node.tag.endswith(":null"):
-            try:
-                found.append(_checked(_Loader("").construct_document(node), _at(path, node)))
-            except yaml.YAMLError as error:
-                raise _syntax_error(path, text, error) from error
+            pending += node.value[::-1]
+        elif not _is_null(node):
+            found.append(node)
+    return found
+
+
+def manifests(path: Path, text: str | None = None) -> list[Object]:
+    """The objects of a file. `text` replaces its content."""
+    text = read_text(path) if text is None else text
+    try:
+        found = [_checked(_Loader("").construct_document(n), _at(path, n)) for n in _items(path, text)]
+    except yaml.YAMLError as error:
+        raise _syntax_error(path, text, error) from error
     if not found:
         raise UsageError(f"{path}: holds no Kubernetes object")
     return found
@@ -171,21 +183,43 @@ def _checked(document: Any, where: str) -> Object:
     return document
 
 
-def load(path: Path, model: type[Model]) -> Model:
-    """A file of one document as a model. Scalars reach it as text, so that version 1.10 is not 1.1."""
-    nodes = _documents(path, read_text(path))
+def load(path: Path, model: type[Model], text: str | None = None) -> Model:
+    """A file of one document as a model. `text` replaces its content."""
+    nodes = _documents(path, read_text(path) if text is None else text)
     if not nodes and not any(field.is_required() for field in model.model_fields.values()):
         return model()
-    if len(nodes) != 1 or not isinstance(nodes[0], yaml.MappingNode):
-        where = _at(path, nodes[:2][-1]) if nodes else path
-        keys = ", ".join(_keys(model, ()))
-        raise UsageError(f"{where}: expected one YAML or JSON document with the keys {keys}")
-    data = _plain(nodes[0], path)
-    if (data.pop("schema", None) or "1") != "1":
-        raise UsageError(
-            f"{path}:{_line(nodes[0], ['schema'])}: its `schema` is not 1, the only one this killpoint "
-            "reads. Upgrade killpoint."
-        )
+    if len(nodes) != 1:
+        raise _shapeless(_at(path, nodes[1]) if nodes else path, "one", model)
+    return _model(nodes[0], path, model)
+
+
+def load_all(path: Path, model: type[Model]) -> list[tuple[str, Model]]:
+    """Each document or item of a List as a model, with the file and the line at which it starts."""
+    if nodes := _items(path, read_text(path)):
+        return [(_at(path, node), _model(node, path, model)) for node in nodes]
+    raise _shapeless(path, "a", model)
+
+
+def _shapeless(where: Path | str, count: str, model: type[BaseModel]) -> UsageError:
+    keys = ", ".join(_keys(model, ()))
+    return UsageError(f"{where}: expected {count} YAML or JSON document with the keys {keys}")
+
+
+def _require_schema(node: yaml.MappingNode, path: Path) -> None:
+    for key, value in node.value:
+        if key.value == "schema" and not _is_null(value) and value.value != "1":
+            raise UsageError(
+                f"{_at(path, key)}: its `schema` is not 1, the only one this killpoint reads. "
+                "Upgrade killpoint."
+            )
+
+
+def _model(node: yaml.Node, path: Path, model: type[Model]) -> Model:
+    """Scalars reach the model as text, so that version 1.10 is not 1.1."""
+    if not isinstance(node, yaml.MappingNode) or not isinstance(data := _plain(node, path), dict):
+        raise _shapeless(_at(path, node), "a", model)
+    _require_schema(node, path)
+    data.pop("schema", None)
     try:
         return model.model_validate(data, context=path)
     except ValidationError as error:
@@ -200,7 +234,7 @@ def load(path: Path, model: type[Model]) -> Model:
         else:
             problem = _PROBLEMS.get(first["type"], first["msg"].removeprefix("Value error, "))
             problem = f"{key}: {problem}".removeprefix(": ")
-        raise UsageError(f"{path}:{_line(nodes[0], place)}: {problem}") from error
+        raise UsageError(f"{path}:{_line(node, place)}: {problem}") from error
 
 
 def _plain(node: yaml.Node, path: Path) -> Any:

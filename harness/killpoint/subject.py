@@ -271,19 +271,22 @@ class SubjectFile(Entry):
 
 
 def load(path: Path) -> list[Job]:
-    subject = documents.load(path, SubjectFile)
+    """The jobs of every subject in a file."""
     folder = path.absolute().parent
-    jobs = []
-    for entry in subject.jobs:
-        placed = {
-            "subject": subject.name,
-            "version": subject.version,
-            "folder": folder,
-            "file": path.absolute(),
-            "crd": [folder / file for file in entry.crd],
-            "setup": [folder / file for file in entry.setup],
-            "apply": entry.apply and folder / entry.apply,
-            "gang": entry.gang and folder / entry.gang,
-        }
-        jobs.append(Job.model_validate(dict(entry) | placed))
-    return jobs
+    jobs: dict[tuple[str, str, str], Job] = {}
+    for where, subject in documents.load_all(path, SubjectFile):
+        for entry in subject.jobs:
+            if (key := (subject.name, subject.version, entry.name)) in jobs:
+                raise UsageError(f"{where}: the subject {subject.name!r} already has a job {entry.name!r}")
+            placed = {
+                "subject": subject.name,
+                "version": subject.version,
+                "folder": folder,
+                "file": path.absolute(),
+                "crd": [folder / file for file in entry.crd],
+                "setup": [folder / file for file in entry.setup],
+                "apply": entry.apply and folder / entry.apply,
+                "gang": entry.gang and folder / entry.gang,
+            }
+            jobs[key] = Job.model_validate(dict(entry) | placed)
+    return list(jobs.values())
