@@ -1,12 +1,13 @@
 """Builds a trial's history as it happens."""
 
+import base64
 import hashlib
 import secrets
 import threading
 import time
 from typing import Any
 
-from killpoint import loop, objects
+from killpoint import loop, objects, redact
 from killpoint.api import Api
 from killpoint.history import Action, History, Request, Version
 from killpoint.objects import Object
@@ -17,8 +18,6 @@ _DIGEST_KEY = secrets.token_bytes(16)
 
 def _without_secrets(obj: Object) -> Object:
     """A Secret's values become keyed digests: a change still shows, and nothing can be guessed."""
-    if objects.group_kind(obj) != "/Secret":
-        return obj
 
     def digests(values: dict[str, str]) -> dict[str, str]:
         return {
@@ -45,6 +44,7 @@ class Recorder:
         self._began = time.monotonic()
         self._receipts: dict[str, int] = {}  # versions known to be stored, by UID
         self._emptied: set[tuple[str, str]] = set()  # kinds and namespaces with a delete not yet confirmed
+        redact.learn_job(history.job.command, history.job.env)
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 4)
@@ -54,7 +54,13 @@ class Recorder:
         self.changed.set()
 
     def observe(self, obj: Object, deleted: bool) -> None:
-        version = Version.model_construct(at=self.now(), deleted=deleted, object=_without_secrets(obj))
+        if objects.group_kind(obj) == "/Secret":
+            # A fault can stop the subject before it stores what it has printed, so a clean trial's are kept.
+            trial = self.history.namespace if self.history.faults else redact.WHOLE_RUN
+            for key, value in (obj.get("data") or {}).items():
+                redact.learn(key, base64.b64decode(value or ""), trial)
+            obj = _without_secrets(obj)
+        version = Version.model_construct(at=self.now(), deleted=deleted, object=obj)
         if not self._closed:
             self.history.versions.append(version)
         self.latest[objects.uid(obj)] = version
