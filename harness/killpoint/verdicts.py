@@ -52,12 +52,12 @@ def judge(
             if not any(key in objects.labels(root) for root in roots):
                 doubts.append(f"{record.spec} changed nothing: the root never had that label")
 
-    for violation in result.violations:
-        violation.known = known.reason(accepted, job, violation)
+    known.mark(accepted, history, result.violations)
     reasons = [violation.known for violation in result.violations]
     if not all(reasons) or (reasons and not doubts):
         result.verdict = "fail"
         result.known = "; ".join(dict.fromkeys(filter(None, reasons))) if all(reasons) else None
+        result.notes += [known.DOUBT + doubt for doubt in doubts]
     elif doubts:
         result.verdict = "inconclusive"
         result.reason = "; ".join(doubts)
