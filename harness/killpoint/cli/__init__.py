@@ -1,11 +1,12 @@
 """The `killpoint` command. It imports little until it has work, so that --help is quick."""
 
+import io
 import signal
 import sys
 
 import typer
 
-from killpoint.cli import doctor, replay, run, sweep
+from killpoint.cli import accept, doctor, judge, replay, run, sweep
 from killpoint.errors import ExitStatus, KillpointError
 
 app = typer.Typer(
@@ -19,6 +20,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
 app.command()(replay.replay)
+app.command()(judge.judge)
+app.command()(accept.accept)
 app.command()(doctor.doctor)
 
 
@@ -26,10 +29,14 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale must not turn a verdict into a crash
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except KillpointError as error:
-        print(f"killpoint: {error}", file=sys.stderr)
+        from killpoint import redact
+
+        print(f"killpoint: {redact.text(str(error))}", file=sys.stderr)
         sys.exit(error.status)
     except Exception:
         # A bug of ours must not look like status 1, a finding.
