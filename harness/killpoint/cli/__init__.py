@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from killpoint.cli import doctor, replay, run, sweep
+from killpoint.cli import doctor, replay, report, run, sweep
 from killpoint.errors import ExitStatus, KillpointError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
 app.command()(replay.replay)
+app.command()(report.report)
 app.command()(doctor.doctor)
 
 

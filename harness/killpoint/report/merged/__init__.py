@@ -1,0 +1,1 @@
+"""The compatibility report: many runs in one matrix."""

@@ -1,0 +1,71 @@
+"""report.html: the findings, a grid for each sweep, and the evidence of each trial."""
+
+from pathlib import Path, PurePosixPath
+
+from markupsafe import Markup
+
+from killpoint.errors import UsageError
+from killpoint.history import History
+from killpoint.report import changes, graph, grid, html, text, timeline
+from killpoint.results import Report, TrialResult
+from killpoint.store import Store
+
+_OUTPUT_LINES, _OUTPUT_LENGTH = 30, 3000
+
+
+def is_history(name: str) -> bool:
+    """A report may come from anywhere, so it must not name a file outside its folder."""
+    path = PurePosixPath(name)
+    return (
+        len(path.parts) == 2 and path.parts[0] == "histories" and path.suffix == ".json" and "\0" not in name
+    )
+
+
+def anchors(report: Report) -> dict[str, str]:
+    """By a trial's id, where it is on the page. `sweep-of-` before that of a sweep's first is its grid."""
+    return {trial.id: f"trial-{number}" for number, trial in enumerate(report.trials, 1)}
+
+
+def _load(store: Store, name: str) -> History | None:
+    try:
+        return store.history(name) if is_history(name) else None
+    except (UsageError, ValueError, RecursionError):
+        return None
+
+
+def _evidence(trial: TrialResult, history: History | None) -> Markup | None:
+    if history is None:
+        return None
+    try:
+        changed, more = changes.find(history, trial.violations)
+        events, drawing = timeline.events(history), graph.draw(history, trial.violations)
+        return html.render("evidence.html", events=events, drawing=drawing, changes=changed, more=more)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        return None  # a history's objects can be any JSON, and one damaged history must not cost the page
+
+
+def _tail(output: str) -> str:
+    end = "\n".join(output.rstrip().splitlines()[-_OUTPUT_LINES:])
+    return end if len(end) <= _OUTPUT_LENGTH else "…" + end[-_OUTPUT_LENGTH:]
+
+
+def render(report: Report, folder: Path, store: Store) -> str:
+    evidence, outputs = {}, {}
+    # One history at a time, and each once: suites share them.
+    for name, trials in text.grouped(report.trials, lambda trial: trial.history).items():
+        history = _load(store, name)
+        for trial in trials:
+            evidence[trial.id] = _evidence(trial, history)
+            outputs[trial.id] = _tail(history.output if history else trial.output)
+    return str(
+        html.render(
+            "run.html",
+            report=report,
+            folder=folder,
+            grids=grid.grids(report.trials),
+            trials={trial.id: trial for trial in report.trials},
+            anchors=anchors(report),
+            evidence=evidence,
+            outputs=outputs,
+        )
+    )

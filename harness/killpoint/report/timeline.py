@@ -1,0 +1,113 @@
+"""What happened in a trial, in order: the subject's writes, the faults and the harness's own actions."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from killpoint import faults, objects, steps
+from killpoint.history import END, RECOVERED, SETTLED, Action, FaultRecord, History, Request
+from killpoint.report import text
+
+_MOST_ROWS = 40
+_ACTIONS = {
+    "start": "{subject} starts",
+    "delete-root": "the root is deleted, if there is one",
+    "delete": "killpoint deletes {object}",
+    "fail": "killpoint fails {object}",
+    "complete": "killpoint completes {object}",
+    "edit": "killpoint edits {object}",
+    "create-gang": "killpoint creates a gang",
+    "create-executor": "killpoint creates the executor {object}",
+    "read-flavors": "killpoint reads the queue's flavors",
+    "restart-scheduler": "the scheduler is restarted",
+    SETTLED: "the job has settled",
+    RECOVERED: "the gangs are recovered",
+    END: "the trial ends",
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    at: float | None  # None for what never happened
+    sort: str  # write, refused, fault, harness, missed or gap
+    what: str
+    step: int | None = None
+    note: str = ""
+    times: int = 1
+
+
+def _answer(request: Request) -> str:
+    if request.refused is None:
+        refusal = f"{request.code or 'no answer'} {request.error}".strip()
+        return "" if request.accepted else text.clip(refusal, 200)
+    stored = "stored" if request.accepted else "not stored"
+    return f"{stored}, and answered {request.refused}" if request.refused else f"{stored}, never answered"
+
+
+def _writes(history: History, plan: list[steps.Step]) -> Iterator[Event]:
+    numbers = {(step.write, step.occurrence): step.number for step in plan}
+    accepted: Counter[tuple[str, str, str]] = Counter()
+    tried = set()
+    for request in filter(lambda request: request.alias, history.requests):
+        number = numbers.get((request.write, accepted[request.write] + 1))
+        tried.add(number)
+        accepted[request.write] += request.accepted
+        what = f"{request.verb} {steps.shown(request.alias)} {request.resource.partition('/')[2]}".strip()
+        yield Event(request.at, "write" if request.accepted else "refused", what, number, _answer(request))
+    for step in plan:
+        if step.number not in tried:
+            note = "never came, and would have given it its owner" if step.adopts else "never came"
+            yield Event(None, "missed", str(step), step.number, note)
+
+
+def _fault(history: History, fault: FaultRecord) -> Event:
+    at, kind = fault.fired_at, faults.KINDS.get(fault.kind)
+    if at is None:
+        return Event(None, "fault", fault.spec, fault.step, "never fired")
+    if fault.step and kind and kind.when == "before":
+        # It fires once the proxy holds the write, but takes effect first.
+        write = history.plan[fault.step - 1].write
+        at = max((r.at for r in history.requests if r.write == write and r.at <= at), default=at)
+    return Event(at, "fault", fault.spec, fault.step)
+
+
+def _action(history: History, action: Action, labels: dict[str, str]) -> Event:
+    if action.what == "probe":
+        started = "starts" if action.detail.get("admitted") else "does not start"
+        return Event(action.at, "harness", f"a job that needs the whole queue {started}")
+    wording = _ACTIONS.get(action.what, "{what}")
+    named = {"subject": history.job.subject, "object": labels.get(action.uid, "an object")}
+    return Event(action.at, "harness", wording.format(what=action.what, **named))
+
+
+def _shortened(found: list[Event]) -> list[Event]:
+    """Keep both ends and what is around each fault."""
+    anchors = [0, len(found) - 1, *(n for n, event in enumerate(found) if event.sort == "fault")]
+    kept = set(sorted(range(len(found)), key=lambda n: min(abs(n - a) for a in anchors))[:_MOST_ROWS])
+    shown = []
+    for keep, places in itertools.groupby(range(len(found)), kept.__contains__):
+        run = [found[place] for place in places]
+        shown += run if keep else [Event(None, "gap", f"{sum(e.times for e in run)} more in the history")]
+    return shown
+
+
+def events(history: History) -> list[Event]:
+    labels = {objects.uid(v.object): text.clip(objects.label(v.object), 60) for v in history.versions}
+    writes = list(_writes(history, history.plan or history.steps()))
+    struck = [_fault(history, fault) for fault in history.faults]
+    happened = [
+        *struck,
+        *(event for event in writes if event.at is not None),
+        *(_action(history, action, labels) for action in history.actions),
+        *(
+            Event(e.at, "harness", f"{history.job.subject} {'is killed' if e.killed else f'exits {e.code}'}")
+            for e in history.exits
+        ),
+    ]
+    happened.sort(key=lambda event: (event.at is None, event.at or 0))
+    # Steps that never came stand where they were due: after the subject's last write.
+    due = max((n + 1 for n, e in enumerate(happened) if e.sort != "harness" and e.at is not None), default=0)
+    happened[due:due] = [event for event in writes if event.at is None]
+    runs = (list(run) for _, run in itertools.groupby(happened, lambda event: replace(event, at=0)))
+    return _shortened([replace(run[0], times=len(run)) for run in runs])
