@@ -45,7 +45,8 @@ class Drawing:
 def _nodes(history: History, seen: int | None, violations: Sequence[Violation]) -> dict[str, Node]:
     ours, state = history.lives(), history.state(seen)
     graph = owners.Graph(history, state)
-    blamed = {(v.kind, v.name): v.summary for v in reversed(violations)}
+    harm_last = sorted(violations, key=lambda violation: violation.check != owner_references.NAME)
+    blamed = {(violation.kind, violation.name): violation.summary for violation in harm_last}
     last = {objects.uid(v.object): v.object for v in history.versions[:seen] if objects.uid(v.object) in ours}
     # Of objects that had one name in turn, a violation is about the latest.
     latest = {(obj["kind"], objects.name(obj)): uid for uid, obj in last.items()}

@@ -49,7 +49,7 @@ def _finding(finding: Finding, folder: Path, *, name_job: bool) -> str:
     elif len(finding.trials) <= 8:
         lines.append(_wrapped(f"trials: {', '.join(finding.trials)}"))
     if others := finding.checks[1:]:
-        lines.append(f"  also fails: {', '.join(others)}")
+        lines.append(line(f"  also fails: {', '.join(others)}"))
     if violation.known:
         lines.append(_wrapped(f"known: {violation.known}"))
     lines.append(line(f"  replay: {text.replay(folder, finding.trials[0])}"))
@@ -73,7 +73,7 @@ def render(report: Report, folder: Path) -> str:
         *(_finding(finding, folder, name_job=name_job) for finding in report.findings),
         *map(_unanswered, text.unanswered(report.trials)),
         *(f"FIXED a known failure no longer occurs\n{_wrapped(entry)}" for entry in report.fixed),
-        f"{tally(report.trials)}{ending}, on {where}\n"
+        f"{tally(report.trials)}{ending}, on {line(where)}\n"
         f"report: {folder / 'report.html'}, and report.json beside it",
     ]
     return printable("\n\n".join(filter(None, blocks)))
