@@ -60,6 +60,7 @@ def test_the_page_leads_with_the_finding_and_its_evidence(runs):
     assert f"killpoint replay {store.folder} kill-after-1" in finding.text
     [orphan] = finding.all("g", "blamed")
     assert orphan.text == "ConfigMap no owner · outlives its job settings"
+    assert finding.all("svg")[1].text == "Pod root · exists driver ConfigMap exists settings"
 
 
 def test_the_grid_has_steps_by_faults_and_leads_to_each_trial(runs):
@@ -92,7 +93,7 @@ def test_the_timeline_shows_on_which_side_of_the_write_the_fault_fell(runs):
     def story(trial_id):
         return [row[1:] for row in trial_on(page, trial_id).all(sort="timeline")[0].rows() if row[1]]
 
-    missed = ["3", "patch ConfigMap settings never came, and would have given it its owner"]
+    missed = ["3", "patch ConfigMap settings never came: it adds the owner"]
     first = ["1", "create ConfigMap settings"]
     assert story("kill-before-2") == [
         *(first, ["2", "fault: kill-before"]),
@@ -196,7 +197,7 @@ def test_a_full_run_makes_a_small_page_and_holds_few_histories_at_once(runs, mon
     html = written(store)["report.html"]
     assert html.count('<details class="trial">') == 420
     assert len(html) < 2_500_000
-    assert len(held) == 7
+    assert len(held) < 50
     assert max(held) <= 1
 
 

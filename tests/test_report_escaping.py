@@ -84,7 +84,7 @@ def test_in_a_runs_files_and_the_terminal(hostile):
 def test_in_the_merged_report(hostile, tmp_path):
     merged = merge(tmp_path / "out", hostile("1"), hostile("2"))
     assert merged.data["rows"][0]["subject"] == HOSTILE
-    assert merged.changes == [("stays", "fail", "fail")]
+    assert merged.changes == [("in both", "fail", "fail")]
     assert_is_text(merged.read("index.html"), parse(merged.read("index.html")))
     assert_is_text(merged.read("compatibility.md"), rendered(merged.read("compatibility.md")))
     assert_terminal_is_text(merged.stdout)

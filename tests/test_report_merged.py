@@ -140,7 +140,7 @@ def kills_before_only(report):
         ([mended], [], ("new", "absent", "fail")),
         ([accepted], [mended], ("gone", "known failure", "absent")),
         ([mended], [accepted], ("new", "absent", "known failure")),
-        ([], [accepted], ("stays", "fail", "known failure")),
+        ([], [accepted], ("in both", "fail", "known failure")),
         ([], [mended, doubted], ("not compared", "fail", "not looked for")),
         ([], [mended, kills_before_only], ("not compared", "fail", "not looked for")),
         ([], [mended, every(examined={"progress": 1})], ("not compared", "fail", "not looked for")),
@@ -154,7 +154,7 @@ def test_what_changed_between_two_versions(runs, out, old, new, change):
         assert "client 1.9 → 1.10" in shown.text
         [row] = shown.all("table")[1].rows()
         assert (row[0], *row[-2:]) == change
-        assert LEAK in row
+        assert LEAK in " ".join(row)
 
 
 def test_versions_are_compared_only_where_all_else_is_equal(runs, out):
@@ -183,7 +183,8 @@ def test_a_scheduler_tested_alone_is_compared_with_its_next_version(runs, out):
 
 def test_the_order_of_versions():
     versions = ["main", "1.9", "v1.10", "4.0.0-rc2", "4.0.0-rc10", "4.0.0", "4.0.0+patched", "4.0.1"]
-    assert sorted(versions[::-1], key=version_order) == versions
+    backwards = versions[::-1]
+    assert sorted(backwards, key=version_order) == versions
 
 
 def test_the_output_stands_alone(runs, out, tmp_path):

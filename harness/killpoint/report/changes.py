@@ -38,7 +38,10 @@ def _comparable(obj: Object) -> Object:
     metadata = {key: value for key, value in obj["metadata"].items() if key not in _QUIET}
     metadata["annotations"] = {k: v for k, v in objects.annotations(obj).items() if k != _LAST_APPLIED}
     metadata["ownerReferences"] = [f"{o['kind']} {o['name']}" for o in objects.owners(obj)] or None
-    return obj | {"metadata": metadata, "status": None}
+    spec = obj.get("spec")
+    if objects.is_pod(obj):  # every pod gets a node
+        spec = {key: value for key, value in (spec or {}).items() if key != "nodeName"}
+    return obj | {"metadata": metadata, "spec": spec, "status": None}
 
 
 def _opened(obj: Object) -> Object:
@@ -122,7 +125,7 @@ def _against_flavor(history: History, violations: Sequence[Violation]) -> Iterat
             ]
             for path, *values in lacking:
                 before, after = _shown(*values)
-                note = f"as created, against the admitted flavor {name}"
+                note = f"as created, against flavor {name}"
                 yield Change(first.at, objects.label(obj), path, before, after, True, note)
 
 

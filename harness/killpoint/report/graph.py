@@ -55,7 +55,7 @@ def _nodes(history: History, seen: int | None, violations: Sequence[Violation]) 
         key = (obj["kind"], objects.name(obj))
         blame = blamed.get(key) if latest[key] == uid else None
         role = "root" if uid in history.roots else "" if objects.owners(obj) else "no owner"
-        fate = "gone" if uid not in state else "being deleted" if objects.terminating(obj) else "there"
+        fate = "gone" if uid not in state else "being deleted" if objects.terminating(obj) else "exists"
         words = [blame] if blame and role and role in blame else [role, blame or fate]
         sort = "blamed" if blame else "there" if uid in state else "gone"
         node = nodes[uid] = Node(*key, sort, " · ".join(filter(None, words)))
@@ -83,10 +83,10 @@ def _folded(nodes: dict[str, Node]) -> tuple[dict[str, Node], dict[str, int]]:
 
 
 def _chosen(nodes: dict[str, Node]) -> dict[str, Node]:
-    """As many as fit: the blamed first, then their kin, each with the owners above it."""
-    blamed = {uid for uid, node in nodes.items() if node.sort == "blamed"}
+    """As many as fit: some of the blamed first, then their kin, each with the owners above it."""
+    first = set([uid for uid, node in nodes.items() if node.sort == "blamed"][: _MOST_NODES // 3])
     kept: dict[str, Node] = {}
-    for start in sorted(nodes, key=lambda uid: (uid not in blamed, blamed.isdisjoint(nodes[uid].owners))):
+    for start in sorted(nodes, key=lambda uid: (uid not in first, first.isdisjoint(nodes[uid].owners))):
         pending = [start]
         while pending and len(kept) < _MOST_NODES:
             if (uid := pending.pop()) not in kept:
@@ -95,9 +95,9 @@ def _chosen(nodes: dict[str, Node]) -> dict[str, Node]:
     return kept
 
 
-def draw(history: History, violations: Sequence[Violation]) -> Drawing:
-    """The graph at the moment that the trial's violations are about."""
-    early = {violation.check for violation in violations} == {owner_references.NAME}
+def draw(history: History, violations: Sequence[Violation], *, settled: bool = False) -> Drawing:
+    """The graph at the moment that the violations are about, or once the job had settled."""
+    early = settled or {violation.check for violation in violations} == {owner_references.NAME}
     mark = history.mark(SETTLED if early else END)
     every, sizes = _folded(_nodes(history, mark.seen if mark else None, violations))
     nodes = _chosen(every)

@@ -1,16 +1,21 @@
 """report.html: the findings, a grid for each sweep, and the evidence of each trial."""
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from markupsafe import Markup
 
+from killpoint.checks import garbage_collection, owner_references
+from killpoint.checks.base import Violation
 from killpoint.errors import UsageError
 from killpoint.history import History
 from killpoint.report import changes, graph, grid, html, text, timeline
-from killpoint.results import Report, TrialResult
+from killpoint.results import Report
 from killpoint.store import Store
 
 _OUTPUT_LINES, _OUTPUT_LENGTH = 30, 3000
+_MOST_EXAMPLES = 40
+_OWNERSHIP = (garbage_collection.NAME, owner_references.NAME)
 
 
 def is_history(name: str) -> bool:
@@ -33,13 +38,18 @@ def _load(store: Store, name: str) -> History | None:
         return None
 
 
-def _evidence(trial: TrialResult, history: History | None) -> Markup | None:
+def _evidence(
+    history: History | None, violations: Sequence[Violation], clean: History | None = None
+) -> Markup | None:
     if history is None:
         return None
     try:
-        changed, more = changes.find(history, trial.violations)
-        events, drawing = timeline.events(history), graph.draw(history, trial.violations)
-        return html.render("evidence.html", events=events, drawing=drawing, changes=changed, more=more)
+        changed, more = changes.find(history, violations)
+        events, drawing = timeline.events(history), graph.draw(history, violations)
+        contrast = clean and graph.draw(clean, [], settled=True)
+        return html.render(
+            "evidence.html", events=events, drawing=drawing, contrast=contrast, changes=changed, more=more
+        )
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         return None  # a history's objects can be any JSON, and one damaged history must not cost the page
 
@@ -50,13 +60,21 @@ def _tail(output: str) -> str:
 
 
 def render(report: Report, folder: Path, store: Store) -> str:
-    evidence, outputs = {}, {}
+    evidence, outputs, examples = {}, {}, {}
+    shown_in = text.grouped(enumerate(report.findings[:_MOST_EXAMPLES]), lambda pair: pair[1].trials[0])
+    clean = {grid.sweep(t): t.history for t in report.trials if not t.faults and t.verdict == "pass"}
     # One history at a time, and each once: suites share them.
     for name, trials in text.grouped(report.trials, lambda trial: trial.history).items():
         history = _load(store, name)
         for trial in trials:
-            evidence[trial.id] = _evidence(trial, history)
+            evidence[trial.id] = _evidence(history, trial.violations)
             outputs[trial.id] = _tail(history.output if history else trial.output)
+            for place, finding in shown_in.get(trial.id, []):
+                cause = (finding.violation.alias, finding.violation.cause)
+                own = [v for v in trial.violations if (v.alias, v.cause) == cause]
+                # An orphan is understood beside the owners that it should have had.
+                sound = clean.get(grid.sweep(trial), "") if finding.violation.check in _OWNERSHIP else ""
+                examples[place] = _evidence(history, own, _load(store, sound)) or _evidence(history, own)
     return str(
         html.render(
             "run.html",
@@ -66,6 +84,7 @@ def render(report: Report, folder: Path, store: Store) -> str:
             trials={trial.id: trial for trial in report.trials},
             anchors=anchors(report),
             evidence=evidence,
+            examples=examples,
             outputs=outputs,
         )
     )

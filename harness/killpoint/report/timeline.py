@@ -9,7 +9,7 @@ from killpoint import faults, objects, steps
 from killpoint.history import END, RECOVERED, SETTLED, Action, FaultRecord, History, Request
 from killpoint.report import text
 
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_MISSED = 40, 6
 _ACTIONS = {
     "start": "{subject} starts",
     "delete-root": "the root is deleted, if there is one",
@@ -55,10 +55,13 @@ def _writes(history: History, plan: list[steps.Step]) -> Iterator[Event]:
         accepted[request.write] += request.accepted
         what = f"{request.verb} {steps.shown(request.alias)} {request.resource.partition('/')[2]}".strip()
         yield Event(request.at, "write" if request.accepted else "refused", what, number, _answer(request))
-    for step in plan:
-        if step.number not in tried:
-            note = "never came, and would have given it its owner" if step.adopts else "never came"
-            yield Event(None, "missed", str(step), step.number, note)
+    missed = [step for step in plan if step.number not in tried]
+    shown = sorted(missed, key=lambda step: not step.adopts)[:_MOST_MISSED]
+    for step in sorted(shown, key=lambda step: step.number):
+        note = "never came: it adds the owner" if step.adopts else "never came"
+        yield Event(None, "missed", str(step), step.number, note)
+    if more := len(missed) - len(shown):
+        yield Event(None, "missed", text.count(more, "more step"), note="never came")
 
 
 def _fault(history: History, fault: FaultRecord) -> Event:
@@ -76,7 +79,7 @@ def _action(history: History, action: Action, labels: dict[str, str]) -> Event:
     if action.what == "probe":
         started = "starts" if action.detail.get("admitted") else "does not start"
         return Event(action.at, "harness", f"a job that needs the whole queue {started}")
-    wording = _ACTIONS.get(action.what, "{what}")
+    wording = _ACTIONS.get(action.what, "the scenario reaches “{what}”")
     named = {"subject": history.job.subject, "object": labels.get(action.uid, "an object")}
     return Event(action.at, "harness", wording.format(what=action.what, **named))
 

@@ -23,7 +23,7 @@ class _Writer:
             [
                 f"**{each.change}**" if each.change == "new" else each.change,
                 *map(escape, (each.suite, each.finding.job)),
-                self.link(escape(each.finding.title), each.finding.evidence),
+                self.link(escape(f"{each.finding.title} ({each.finding.cause})"), each.finding.evidence),
                 *(each.before, each.after),
             ]
             for each in comparison.findings

@@ -96,7 +96,7 @@ class Row(Setup):
 
 
 class Difference(BaseModel):
-    change: Literal["new", "gone", "not compared", "stays"]
+    change: Literal["new", "gone", "not compared", "in both"]
     suite: str
     before: Presence
     after: Presence

@@ -11,7 +11,7 @@ from killpoint.report.merged.model import Axis, Cause, Comparison, Difference, P
 from killpoint.results import TrialResult
 
 _FIELDS = {"subject": "subject_version", "scheduler": "scheduler_version", "kubernetes": "kubernetes"}
-_ORDER = ("new", "gone", "not compared", "stays")
+_ORDER = ("new", "gone", "not compared", "in both")
 
 
 class Side(NamedTuple):
@@ -67,7 +67,7 @@ def _differences(suite: str, old: Side, new: Side) -> Iterator[Difference]:
             else:
                 presence.append("not looked for")
         before, after = presence
-        difference = Difference(change="stays", suite=suite, before=before, after=after, finding=finding)
+        difference = Difference(change="in both", suite=suite, before=before, after=after, finding=finding)
         if "not looked for" in presence:
             difference.change = "not compared"
         elif "absent" in presence:
