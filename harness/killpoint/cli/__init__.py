@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from killpoint.cli import accept, cluster, doctor, judge, replay, run, sweep
+from killpoint.cli import accept, cluster, doctor, judge, replay, report, run, sweep
 from killpoint.errors import ExitStatus, KillpointError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
 app.command()(replay.replay)
 app.command()(judge.judge)
 app.command()(accept.accept)
+app.command()(report.report)
 app.command()(doctor.doctor)
 app.add_typer(cluster.app, name="cluster")
 
