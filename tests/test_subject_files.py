@@ -37,7 +37,7 @@ def refusal(load, path):
         (JOB + "    roles:\n      drivr: a=b", "6: unknown key 'drivr'. Did you mean 'driver'?"),
         (JOB + "    roles:\n      driver: a b", "6: driver: 'a b' is not a label selector"),
         (JOB + "    roles: driver", "5: roles: expected keys with values"),
-        (HEAD + "    image: spark", "4: image: this version of killpoint does not run images"),
+        (JOB + "    survivors: configmap", "5: survivors: 'configmap' is neither a kind nor Kind/name"),
         (HEAD + "    command:", "3: jobs: a job needs a `command`"),
         (HEAD + "    command: [a, --in={id}]", "4: not valid YAML: did not find expected ',' or ']'. Put q"),
         (HEAD + "    command: [find, {}]", "4: command: expected text. Put quotes"),

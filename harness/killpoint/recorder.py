@@ -44,7 +44,7 @@ class Recorder:
         self._began = time.monotonic()
         self._receipts: dict[str, int] = {}  # versions known to be stored, by UID
         self._emptied: set[tuple[str, str]] = set()  # kinds and namespaces with a delete not yet confirmed
-        redact.learn_job(history.job.command, history.job.env)
+        redact.learn_job([*history.job.command, *history.job.cleanup], history.job.env)
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 4)

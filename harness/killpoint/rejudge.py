@@ -9,6 +9,7 @@ from killpoint.checks import CHECKS
 from killpoint.documents import suggest
 from killpoint.errors import UsageError
 from killpoint.paths import fixture
+from killpoint.report import write_all
 from killpoint.results import Report, TrialResult
 from killpoint.store import Store
 
@@ -67,6 +68,7 @@ def judge(
     fixed = known.fixed(own, trials) if is_whole(old) else []
     report = old.model_copy(update={"trials": trials, "findings": results.findings(trials), "fixed": fixed})
     target.save_report(report)
+    write_all(target, report)
     return target, report
 
 

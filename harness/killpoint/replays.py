@@ -50,7 +50,7 @@ def load(folder: Path, trial_id: str) -> Stored:
     except UsageError as error:
         raise UsageError(f"{folder / result.history}: {error}") from error
     job = history.job
-    hidden = any(redact.HIDDEN in word for word in job.command)
+    hidden = any(redact.HIDDEN in word for word in (*job.command, *job.cleanup))
     if hidden or job.env:
         lack = f"{trial_id} cannot be replayed: a value in its {'command' if hidden else '`env`'} is hidden"
         if job.file is None:
@@ -74,13 +74,13 @@ def _restore(job: Job, file: Path, *, command: bool) -> None:
         shape = ".*".join(map(re.escape, "\0".join(job.command).split(redact.HIDDEN)))
         if not re.fullmatch(shape, "\0".join(original.command), re.DOTALL):
             raise UsageError(f"{file}: the command of {job.name!r} has changed since the run")
-        job.command = original.command
+        job.command, job.cleanup = original.command, original.cleanup
 
 
 def play(run: Run, stored: Stored) -> None:
     old, result = stored.history, stored.result
     scenario = SCENARIOS[old.scenario]
-    history = sweep.blank(run.prepare(old.job), scenario)
+    history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario)
     if stored.faults:
         history.plan, history.expected, history.root_alias = old.plan, old.expected, old.root_alias
     sweep.play(run.lab, history, scenario, stored.faults)

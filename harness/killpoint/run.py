@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
-from killpoint import containers, known, plan, progress, results, verdicts
+from killpoint import containers, known, plan, progress, redact, results, verdicts
 from killpoint.clusters import choice
 from killpoint.clusters.site import Site
 from killpoint.errors import Cancelled, ExitStatus, KillpointError, Unavailable
@@ -19,6 +19,7 @@ from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.paths import fixture
 from killpoint.player import Played, Player
+from killpoint.report import write_all
 from killpoint.results import Environment, Report, Shard, TrialResult
 from killpoint.schedulers.base import Scheduler
 from killpoint.store import Store
@@ -48,9 +49,8 @@ class Run:
             if job.image:
                 containers.require(job.image)
         self._crds = _by_name([crd for job in jobs for crd in job.crds()])
-        self._known = known.load(fixture("known-upstream.yaml"))
-        if options.known_failures:
-            self._known += known.load(options.known_failures)
+        self._accepted = known.load(options.known_failures) if options.known_failures else []
+        self._known = known.load(fixture("known-upstream.yaml")) + self._accepted
         self.store = Store.create(options.out)
         self.report = Report(
             environment=Environment(cluster=options.site.cluster, killpoint=metadata.version("killpoint")),
@@ -203,7 +203,8 @@ class Run:
 
     def record(self, result: TrialResult) -> TrialResult:
         """Add a trial to the report, once: two sweeps of a suite can share their clean trial."""
-        key = (result.suite, result.history or result.id, tuple(result.examined))
+        which = result.history or f"{result.subject} {result.subject_version} {result.id}"
+        key = (result.suite, which, tuple(result.examined))
         if key not in self._judged:
             taken = {trial.id for trial in self.report.trials}
             names = (result.id if n == 1 else f"{result.id}~{n}" for n in range(1, len(taken) + 2))
@@ -227,7 +228,10 @@ class Run:
 
     def close(self, *, complete: bool) -> None:
         self.report.complete = complete
+        if complete and not self.report.shard:
+            self.report.fixed = known.fixed(self._accepted, self.report.trials)
         with contextlib.ExitStack() as ending:
+            ending.callback(self._attempt, lambda: write_all(self.store, self.report))
             ending.callback(self.save)
             if lab := self._lab:
                 lab.cancelled.set()
@@ -248,7 +252,7 @@ class Run:
         if self.report.status(strict=True) != ExitStatus.OK:
             with contextlib.suppress(KillpointError):  # a cluster that is down has none to give
                 for name, text in self.lab.cluster.logs().items():
-                    self.store.write(f"logs/{name}.log", text)
+                    self.store.write(f"logs/{name}.log", redact.text(text))
 
 
 def _skipped(trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:

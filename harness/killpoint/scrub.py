@@ -42,6 +42,7 @@ def history(history: History) -> History:
         "job": job.model_copy(
             update={
                 "command": redact.command(job.command, scrubber.values),
+                "cleanup": redact.command(job.cleanup, scrubber.values),
                 "env": dict.fromkeys(job.env, HIDDEN),  # a replay reads it from the subject file again
                 "faults": list(map(scrubber.fault, job.faults)),
             }
@@ -56,6 +57,8 @@ def history(history: History) -> History:
             for a in history.actions
         ],
         "doubts": list(map(text, history.doubts)),
+        "logs": {name: text(log) for name, log in history.logs.items()},
+        "events": list(map(text, history.events)),
         "output": redact.text(history.output, scrubber.values),
     }
     return history.model_copy(update=changes)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from killpoint import documents, limits, scrub
 from killpoint.errors import KillpointError, UsageError
@@ -46,6 +47,7 @@ class Store:
         """Whole or not at all, however killpoint is stopped."""
         path = self._root / name
         try:
+            path.parent.mkdir(exist_ok=True)
             (draft := path.with_name(f".{path.name}.part")).write_text(text, encoding="utf-8")
             draft.replace(path)
         except OSError as error:
@@ -127,4 +129,7 @@ def _flaw(history: History) -> str | None:
 
 
 def _dump(model: BaseModel, indent: int | None = None) -> str:
-    return model.model_dump_json(by_alias=True, indent=indent) + "\n"
+    try:
+        return model.model_dump_json(by_alias=True, indent=indent) + "\n"
+    except PydanticSerializationError:  # an argument that is not UTF-8, which only an escape can hold
+        return json.dumps(model.model_dump(by_alias=True), indent=indent, default=str) + "\n"

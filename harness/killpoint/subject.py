@@ -318,15 +318,7 @@ def load(path: Path) -> list[Job]:
         for entry in subject.jobs:
             if (key := (subject.name, subject.version, entry.name)) in jobs:
                 raise UsageError(f"{where}: the subject {subject.name!r} already has a job {entry.name!r}")
-            placed = {
-                "subject": subject.name,
-                "version": subject.version,
-                "folder": folder,
-                "file": path.absolute(),
-                "crd": [folder / file for file in entry.crd],
-                "setup": [folder / file for file in entry.setup],
-                "apply": entry.apply and folder / entry.apply,
-                "gang": entry.gang and folder / entry.gang,
-            }
-            jobs[key] = Job.model_validate(dict(entry) | placed)
+            jobs[key] = _placed(
+                entry, folder, subject=subject.name, version=subject.version, file=path.absolute()
+            )
     return list(jobs.values())

@@ -13,6 +13,9 @@ from killpoint.site_options import SITE_OPTIONS, SiteOption
 SiteValues = dict[str, Any]
 
 Subject = Annotated[Path | None, Option("--subject", metavar="FILE", help="A subject file.")]
+SubjectVersion = Annotated[
+    str | None, Option("--subject-version", metavar="TEXT", help="The subject's version, for reports.")
+]
 Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Where results go. Default: a new folder in killpoint-runs/."),

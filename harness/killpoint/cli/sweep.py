@@ -17,6 +17,7 @@ def sweep(
         list[str] | None, Argument(metavar="-- COMMAND...", help="The program to test.")
     ] = None,
     subject: o.Subject = None,
+    subject_version: o.SubjectVersion = None,
     root: Annotated[
         str | None, Option(metavar="KIND", help="What a user deletes. Default: the only ownerless workload.")
     ] = None,
@@ -79,7 +80,7 @@ def sweep(
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
     given: dict[str, object] = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
-    given |= {"faults": words(faults), "checks": words(checks)}
+    given |= {"version": subject_version, "faults": words(faults), "checks": words(checks)}
     try:
         given |= {"cleanup": shlex.split(cleanup or "")}
         survivors = survivor_list(survivor or [])
