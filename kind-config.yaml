@@ -15,6 +15,7 @@ kubeadmConfigPatches:
   - |
     kind: KubeletConfiguration
     maxPods: 250
+    syncFrequency: 10s  # Kueue waits for its mounted Secret to be refreshed
 nodes:
   - role: control-plane
     kubeadmConfigPatches:

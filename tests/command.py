@@ -6,6 +6,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,20 +66,28 @@ class Command:
         everyone = psutil.process_iter(["environ", "name"])
         return [p for p in everyone if (p.info["environ"] or {}).get("TEST_MARK") == self.mark]
 
-    def finish(self):
+    def finish(self, *, keeps=False):
+        """`keeps` is for a command that is meant to leave a cluster up."""
         try:
             stdout, stderr = self.process.communicate(timeout=2400)  # long enough for a cold build
         finally:
             self.process.kill()
         assert "Traceback" not in stdout + stderr, stdout + stderr
-        assert not self.descendants()
-        assert not list(self.scratch.glob("killpoint-*"))
+        assert keeps or not (self.descendants() or list(self.scratch.glob("killpoint-*")))
         print(stdout, stderr)
         return Outcome(self.process.returncode, stdout, stderr, self.folder)
 
 
 def killpoint(folder, *arguments, **keywords):
     return Command(folder, *arguments, **keywords).finish()
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
 
 
 def at(kind, *steps):

@@ -38,13 +38,13 @@ def pack(folder, image, binary, path, *instructions):
     return image
 
 
-def _chart(name):
+def chart(name):
     if name == "yunikorn":  # it is in no Go module, so by default it is the official one
         return os.environ.get("YUNIKORN_CHART")
     module = MODULES[name]
     cache = os.environ.get("GOMODCACHE") or Path(os.environ.get("GOPATH") or Path.home() / "go", "pkg", "mod")
-    chart = Path(cache, f"{module.path}@v{module.version}", _CHARTS[name])
-    return chart if chart.exists() else None
+    path = Path(cache, f"{module.path}@v{module.version}", _CHARTS[name])
+    return path if path.exists() else None
 
 
 def options(folder, *schedulers):
@@ -65,7 +65,7 @@ def options(folder, *schedulers):
                 'ENTRYPOINT ["/manager"]',
             )
             found += ["--image", f"{program}={image}"]
-        found += ["--chart", f"{name}={chart}"] if (chart := _chart(name)) else []
+        found += ["--chart", f"{name}={path}"] if (path := chart(name)) else []
     return found
 
 

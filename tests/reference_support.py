@@ -4,10 +4,10 @@ import contextlib
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import yaml
+from command import until
 
 from killpoint import loop
 from killpoint.api import ApiError
@@ -26,14 +26,6 @@ VERSIONS = {
     "StatefulSet": "apps/v1",
     "Workload": "kueue.x-k8s.io/v1beta2",
 }
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.03)
-    return result
 
 
 def run(*arguments, kubeconfig):

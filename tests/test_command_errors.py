@@ -6,8 +6,7 @@ import socket
 import threading
 
 import pytest
-from command import Command, killpoint
-from reference_support import until
+from command import Command, killpoint, until
 
 POD = "kubectl run driver --image=busybox"
 

@@ -6,13 +6,13 @@ import ssl
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.error
 import urllib.request
 from pathlib import Path
 
 import psutil
 import pytest
+from command import until
 
 from killpoint import loop, programs
 from killpoint.api import ApiError
@@ -23,14 +23,6 @@ from killpoint.errors import KillpointError, UsageError
 
 serials = itertools.count()
 CONTAINERS = [{"name": "main", "image": "one"}]
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
 
 
 def working_in(folder):

@@ -6,12 +6,12 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
+from command import until
 
 from killpoint import progress
 from killpoint.processes import Process, child_env
@@ -22,13 +22,6 @@ ESCAPES = {
     "no environment, orphaned": "env -i /bin/sh -c 'echo $$; exec sleep 600' & exit 0",
     "new session, no environment": "setsid env -i /bin/sh -c 'echo $$; exec sleep 600' & wait",
 }
-
-
-def until(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
 
 
 def alive(pid):

@@ -3,7 +3,8 @@ import socket
 
 import pytest
 import yaml
-from reference_support import GROUP, Space, names, run, uids, until
+from command import until
+from reference_support import GROUP, Space, names, run, uids
 
 from killpoint import loop
 from killpoint_reference import manifests

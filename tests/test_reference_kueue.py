@@ -1,5 +1,6 @@
 import pytest
-from reference_support import Space, uids, until
+from command import until
+from reference_support import Space, uids
 
 pytestmark = pytest.mark.schedulers
 both_kinds = pytest.mark.parametrize("kind", ["Application", "Cluster"])

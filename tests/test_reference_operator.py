@@ -2,7 +2,8 @@ import json
 
 import pytest
 import yaml
-from reference_support import FIXTURES, GROUP, Space, names, uids, until
+from command import until
+from reference_support import FIXTURES, GROUP, Space, names, uids
 
 from killpoint.api import ApiError
 

@@ -5,10 +5,10 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from command import until
 
 from killpoint import programs, schedulers
 from killpoint.api import ApiError
@@ -20,14 +20,6 @@ from killpoint.schedulers import yunikorn
 
 serials = itertools.count()
 real = pytest.mark.schedulers
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,13 @@ def jobs(file: Path | None, defect: str | None, named: Sequence[str] | None) -> 
     )
 
 
+def only(found: Sequence[Job], names: Sequence[str] | None) -> list[Job]:
+    for name in names or ():
+        if name not in (known := [job.name for job in found]):
+            raise UsageError(f"--only: this run has no job {name!r}. {suggest(name, known)}")
+    return [job for job in found if not names or job.name in names]
+
+
 def with_schedulers(job: Job, named: Sequence[str] | None) -> Job:
     """A job that does not say what it needs gets what the command line names."""
     return job.model_copy(update={"schedulers": list(named)}) if named and job.schedulers is None else job

@@ -22,7 +22,8 @@ def _is_heavy(clean: History) -> bool:
 class Player:
     def __init__(self, lab: Lab, store: Store, width: int | None) -> None:
         cores = len(os.sched_getaffinity(0))
-        self.width = width or min(12, 3 * cores)  # most trials mostly wait
+        # Most trials mostly wait, unless their pods have to be started.
+        self.width = width or min(12, cores + 1 if lab.cluster.runs_pods else 3 * cores)
         self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._lab = lab
         self._store = store
@@ -38,11 +39,15 @@ class Player:
     def planned(self) -> int:
         return len(self._played)
 
+    def _takes_turns(self, sweep: Sweep) -> bool:
+        is_crowded = sweep.scenario.crowded and self._lab.cluster.runs_pods
+        return is_crowded or sweep.exclusive or sweep.job.model_dump_json() not in self._sociable
+
     def clean(self, sweep: Sweep) -> tuple[History, Played]:
         job = sweep.job.model_dump_json()
-        if job not in self._sociable:
+        if self._takes_turns(sweep):
             with self._turn:
-                if job not in self._sociable:
+                if self._takes_turns(sweep):
                     played = self._submit(sweep, None, ()).result()
                     history = self.history(sweep, played)
                     if not (history.doubts or plan.shares_names(history) or self._lab.is_hosted(sweep.job)):
@@ -52,7 +57,7 @@ class Player:
         return self.history(sweep, played), played
 
     def trial(self, sweep: Sweep, clean: History, chain: Chain) -> Future[Played]:
-        if sweep.job.model_dump_json() not in self._sociable or sweep.exclusive:
+        if self._takes_turns(sweep):
             with self._turn:
                 wait([future := self._submit(sweep, clean, chain)])
         elif _is_heavy(clean):

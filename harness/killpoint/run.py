@@ -82,9 +82,7 @@ class Run:
     def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """Run sweeps, in stages of those that can share the cluster as it then is."""
         trials = []
-        for _, stage in itertools.groupby(
-            sweeps, lambda s: (s.job.schedulers, not s.job.has_program, s.exclusive)
-        ):
+        for _, stage in itertools.groupby(sweeps, self._needs):
             ready = []
             for sweep in stage:
                 try:
@@ -96,6 +94,10 @@ class Run:
                     trials += self._report(sweep, [skipped])
             trials += self._stage(ready) if ready else []
         return trials
+
+    def _needs(self, sweep: Sweep) -> tuple[object, ...]:
+        is_crowded = sweep.scenario.crowded and self.lab.cluster.runs_pods
+        return sweep.job.schedulers, sweep.job.has_program, sweep.exclusive, is_crowded
 
     def prepare(self, job: Job, chains: Sequence[Chain] = ()) -> Job:
         """Get the cluster ready for a job. One that tests a scheduler alone takes its version."""

@@ -15,6 +15,7 @@ class Scenario:
     moves: tuple[Move, ...]
     flavor: str = FLAVORS[0]  # the one that has quota in the trial's queue
     rerun: bool = False  # start a client again after its fault
+    crowded: bool = False  # its pods would leave real nodes no room for another trial's
 
 
 SCENARIOS: dict[str, Scenario] = {}
@@ -43,14 +44,15 @@ DRIVER_DELETED = _named(
 BARE_DRIVER_FAILS = _named(Scenario("bare-driver-fails", (*_BARE_GANG, EndDriver(failed=True), Rest())))
 BARE_DRIVER_DELETED = _named(Scenario("bare-driver-deleted", (*_BARE_GANG, EndDriver(failed=False), Rest())))
 
-MANY_TIED = _named(Scenario("many-tied", (CreateGangs(20, tied=True), *_RECOVER, Rest())))
-MANY_SPACED = _named(Scenario("many-spaced", (CreateGangs(20), *_RECOVER, Rest())))
+MANY_TIED = _named(Scenario("many-tied", (CreateGangs(20, tied=True), *_RECOVER, Rest()), crowded=True))
+MANY_SPACED = _named(Scenario("many-spaced", (CreateGangs(20), *_RECOVER, Rest()), crowded=True))
 TWO_TIED = _named(Scenario("two-tied", (CreateGangs(2, tied=True), *_RECOVER, Rest())))
 # The gang made between the two starts shows when the second recovery has happened.
 RECOVERED_TWICE = _named(
     Scenario(
         "recovered-twice",
         (CreateGangs(3), *_RECOVER, AwaitMembers(), Stop(), CreateGangs(1), *_RECOVER, Rest()),
+        crowded=True,
     )
 )
 

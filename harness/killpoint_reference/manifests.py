@@ -45,6 +45,7 @@ def pod_template(job: Job, role: str) -> Object:
     spec = {
         "containers": [{**container, "resources": {"requests": requests()}}],
         "terminationGracePeriodSeconds": 1,
+        "automountServiceAccountToken": role == "driver",  # only it asks for pods
         **job.placement.get(role, {}),
     }
     if job.priority_class:

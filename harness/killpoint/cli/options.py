@@ -16,6 +16,7 @@ Subject = Annotated[Path | None, Option("--subject", metavar="FILE", help="A sub
 SubjectVersion = Annotated[
     str | None, Option("--subject-version", metavar="TEXT", help="The subject's version, for reports.")
 ]
+Only = Annotated[list[str] | None, Option("--only", metavar="JOB", help="Leave out the other jobs.")]
 Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Where results go. Default: a new folder in killpoint-runs/."),

@@ -12,6 +12,7 @@ def run(
     site: o.SiteValues,
     suites: Annotated[list[str] | None, Argument(metavar="[SUITE]...", help="Default: all five.")] = None,
     subject: o.Subject = None,
+    only: o.Only = None,
     subject_version: o.SubjectVersion = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Bring back a bug in the reference.")] = None,
     out: o.Out = None,
@@ -33,7 +34,7 @@ def run(
 
     files = suite_runner.files(suites or conformance.SUITES)
     named = settings.schedulers(with_)
-    chosen = settings.timed(conformance.jobs(subject, defect, named), settle, timeout)
+    chosen = settings.timed(conformance.only(conformance.jobs(subject, defect, named), only), settle, timeout)
     chosen = [job.model_copy(update={"version": subject_version or job.version}) for job in chosen]
     options = Options(
         out, named or (), sites.parse(site), jobs, known_failures, conduct.command(), settings.shard(shard)

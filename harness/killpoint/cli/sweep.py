@@ -17,6 +17,7 @@ def sweep(
         list[str] | None, Argument(metavar="-- COMMAND...", help="The program to test.")
     ] = None,
     subject: o.Subject = None,
+    only: o.Only = None,
     subject_version: o.SubjectVersion = None,
     root: Annotated[
         str | None, Option(metavar="KIND", help="What a user deletes. Default: the only ownerless workload.")
@@ -93,7 +94,7 @@ def sweep(
             | {"setup": [*job.setup, *map(Path.absolute, setup or ())]}
             | {"survivors": [*job.survivors, *survivors]}
         )
-        for job in settings.timed(found, settle, timeout)
+        for job in settings.timed(conformance.only(found, only), settle, timeout)
     ]
     sweeps = [each for job in found for each in adhoc.sweeps(job, name_job=len(found) > 1)]
     options = Options(out, named or (), sites.parse(site), jobs, known_failures, conduct.command())

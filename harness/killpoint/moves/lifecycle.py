@@ -156,10 +156,12 @@ class Await:
             )
 
         if not trial.wait(arrived, PATIENCE):
-            wanted = "running pod" if self.running else "pod"
-            raise Unanswerable(
-                f"no {wanted} had the role {self.role} after {PATIENCE:g} s. Is its selector right?"
-            )
+            if not (found := trial.find(self.role)):
+                raise Unanswerable(
+                    f"no pod had the role {self.role} after {PATIENCE:g} s. Is its selector right?"
+                )
+            why = next((c["message"] for c in found[0]["status"].get("conditions", ()) if "message" in c), "")
+            raise Unanswerable(f"the {self.role} was not running after {PATIENCE:g} s. {why}".rstrip(". "))
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Scheduler(ABC):
         resources = {"requests": dict(self._cluster.quota)}
         # Being placed is all that it is for.
         container = {"name": "probe", "image": "probe", "imagePullPolicy": "Never", "resources": resources}
-        return {"restartPolicy": "Never", "containers": [container]}
+        return {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": [container]}
 
     def _confirm(self) -> None:
         """A pod is ready before its scheduler works, so that has to admit a job."""

@@ -1,0 +1,198 @@
+"""Real kind clusters. The slow tests compare their verdicts with the local cluster's."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import kind_support
+import pytest
+from command import Command, at, killpoint, until
+from kind_support import NODE, docker, items
+
+from killpoint import programs
+
+pytestmark = [
+    pytest.mark.kind,
+    pytest.mark.skipif(not kind_support.has_engine(), reason="Docker does not answer"),
+]
+
+ONE_NODE = "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4}"
+
+
+def kept_cluster(folder, *schedulers):
+    """Yields the environment in which commands find it. KIND_STATE names one that is up already."""
+    if state := os.environ.get("KIND_STATE"):
+        yield {"KILLPOINT_STATE": state}
+        return
+    env = {"KILLPOINT_STATE": str(folder / "state")}
+    options = [*kind_support.options(folder, *schedulers), "--kind-name", f"killpoint-test-{os.getpid()}"]
+    before = docker("ps", "--all", "--quiet")
+    try:
+        assert killpoint(folder, "cluster", "up", *options, env=env).status == 0
+        yield env
+    finally:
+        assert killpoint(folder, "cluster", "down", env=env).stdout == "kind: down\n"
+    assert docker("ps", "--all", "--quiet") == before
+
+
+def history(outcome, trial):
+    return json.loads((outcome.folder / "killpoint-runs" / "latest" / trial["history"]).read_text())
+
+
+def verdicts(outcome):
+    return {
+        trial["id"]: (trial["verdict"], sorted({v["cause"] for v in trial["violations"]}))
+        for trial in outcome.trials(subject="killpoint-reference")
+    }
+
+
+class TestSmoke:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def env(cls, tmp_path_factory):
+        yield from kept_cluster(tmp_path_factory.mktemp("smoke"), "volcano")
+
+    def test_the_podgroup_leak_is_found_and_the_evidence_is_saved(self, env, tmp_path):
+        defect = ("--defect", "podgroup-before-owner", "--only", "submit-volcano", "--settle", "3")
+        outcome = killpoint(tmp_path, "run", "owner-references", *defect, "--cluster", "kind", env=env)
+        assert outcome.report["environment"]["cluster"] == "kind"
+        assert outcome.report["environment"]["components"]["volcano"] == programs.version("volcano")
+        assert outcome.faults(verdict="fail") == at("kill-after", 1, 2) | at("kill-before", 2, 3)
+        assert not outcome.trials(verdict="inconclusive")
+        clean = history(outcome, outcome.trials(faults=[])[0])
+        assert "pi-driver.driver" in clean["logs"]
+        assert any("Started Pod pi-driver" in event for event in clean["events"])
+        logs = {path.name: path.read_text() for path in (tmp_path / "killpoint-runs/latest/logs").iterdir()}
+        assert "Scheduler completes" in next(
+            text for name, text in logs.items() if "volcano-scheduler" in name
+        )
+        assert "pi-driver" in logs["events.log"]
+
+    def test_a_restart_kills_the_schedulers_pod_unless_the_cluster_is_the_users(self, env, tmp_path):
+        config = Path(env["KILLPOINT_STATE"], "kind", "kubeconfig")
+
+        def pods():
+            return {pod["metadata"]["uid"] for pod in items(config, "pods", "-n", "volcano-system")}
+
+        client = (
+            "killpoint-reference",
+            "submit",
+            "--name",
+            "pi",
+            "--scheduler",
+            "volcano",
+            "--queue",
+            "{queue}",
+        )
+        faults = ("--faults", "fail-pod=root@5,restart-scheduler=volcano@2", "--with", "volcano")
+        assert (
+            killpoint(tmp_path, "cluster", "up", "--cluster", "kind", "--with", "volcano", env=env).status
+            == 0
+        )
+        before = pods()
+        outcome = killpoint(tmp_path, "sweep", "--cluster", "kind", *faults, "--", *client, env=env)
+        assert outcome.faults(verdict="pass") == {"clean", "fail-pod@5", "restart-scheduler@2"}
+        assert len(pods() - before) == len(before) == 2
+
+        # As the user's own cluster, with kind's client certificate: its scheduler is found and left alone.
+        before = pods()
+        outcome = killpoint(tmp_path, "sweep", "--cluster", config, *faults, "--", *client)
+        assert "--restart-schedulers" in outcome.trials(verdict="skipped")[0]["reason"]
+        assert outcome.report["environment"]["components"]["volcano"] == programs.version("volcano")
+        assert pods() == before
+
+    def test_a_name_that_is_taken_is_left_alone(self, env, tmp_path):
+        record = json.loads(Path(env["KILLPOINT_STATE"], "kind", "cluster.json").read_text())
+        before = docker("ps", "--quiet")
+        outcome = killpoint(tmp_path, "run", "--cluster", "kind", "--kind-name", record["site"]["kind_name"])
+        assert outcome.status == 2
+        assert "already a kind cluster named" in outcome.errors[0]
+        assert "--cluster local" in outcome.errors[0]
+
+        # A record of an earlier cluster of that name gives no right to delete this one.
+        (stale := tmp_path / "state" / "kind").mkdir(parents=True)
+        (stale / "cluster.json").write_text(json.dumps(record | {"containers": ["0" * 64]}))
+        down = killpoint(tmp_path, "cluster", "down", env={"KILLPOINT_STATE": str(stale.parent)})
+        assert down.stdout == "no cluster is kept\n"
+        assert docker("ps", "--quiet") == before
+
+
+def test_a_node_image_that_cannot_be_pulled(tmp_path):
+    outcome = killpoint(tmp_path, "run", "--cluster", "kind", "--kind-image", "localhost:1/node")
+    assert outcome.status == 3
+    assert "cannot pull the image localhost:1/node" in outcome.errors[0]
+    assert "--cluster local" in outcome.errors[0]
+
+
+@pytest.mark.slow
+def test_a_cluster_of_the_runs_own_goes_with_it_however_it_ends(tmp_path):
+    """The scheduler's image cannot be pulled, nor can the job's."""
+    (tmp_path / "kind.yaml").write_text(ONE_NODE)
+    before = docker("ps", "--all", "--quiet")
+    own = ("--cluster", "kind", *NODE, "--kind-config", "kind.yaml")
+    images = [f"--image={name}=localhost:1/{name}:1" for name in ("volcano", "volcano-controller-manager")]
+    chart = ["--chart", f"volcano={path}"] if (path := kind_support.chart("volcano")) else []
+    (tmp_path / "subject.yaml").write_text(
+        "{name: a, jobs: [{command: killpoint-reference submit --name pi --watch --image localhost:1/job,"
+        " with: none, features: &f [gang, watches-driver]}, {command: 'true', with: volcano, features: *f}]}"
+    )
+    outcome = killpoint(tmp_path, "run", "placeholders", "--subject", "subject.yaml", *own, *images, *chart)
+    assert outcome.status == 3
+    for verdict, image in (("inconclusive", "localhost:1/job"), ("skipped", "localhost:1/volcano")):
+        assert f"cannot pull its image {image}" in (reason := outcome.trials(verdict=verdict)[0]["reason"])
+        assert "--cluster local" in reason
+    assert docker("ps", "--all", "--quiet") == before
+
+    command = Command(tmp_path, "run", *own)
+    until(lambda: docker("ps", "--quiet") != before)
+    command.process.send_signal(signal.SIGKILL)
+    until(lambda: not command.descendants())
+    command.finish()
+    assert docker("ps", "--all", "--quiet") == before
+
+
+@pytest.mark.slow
+class TestSameVerdicts:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def env(cls, tmp_path_factory):
+        yield from kept_cluster(tmp_path_factory.mktemp("all"), "volcano", "yunikorn", "kueue")
+
+    def both(self, folder, env, *arguments):
+        for name in ("local", "kind"):
+            (folder / name).mkdir()
+        on_kind = killpoint(folder / "kind", "run", *arguments, "--cluster", "kind", env=env)
+        assert not on_kind.trials(verdict="inconclusive")
+        local = killpoint(folder / "local", "run", *arguments)
+        assert verdicts(on_kind) == verdicts(local)
+        assert on_kind.status == local.status
+        return on_kind
+
+    @pytest.mark.parametrize(
+        "suites",
+        ["placeholders", "flavor-persistence", "recovery-order", "owner-references garbage-collection"],
+    )
+    def test_the_reference_passes(self, env, tmp_path, suites):
+        outcome = self.both(tmp_path, env, *suites.split())
+        assert outcome.status == 0
+        assert {verdict for verdict, _ in verdicts(outcome).values()} == {"pass"}
+        for trial in outcome.trials(scenario="driver-fails", faults=[]):
+            pods = [v["object"] for v in history(outcome, trial)["versions"] if v["object"]["kind"] == "Pod"]
+            driver = [pod for pod in pods if pod["metadata"]["name"] == "pi-driver"][-1]
+            [container] = driver["status"]["containerStatuses"]
+            assert container["containerID"].startswith("containerd://")
+            assert container["state"]["terminated"]["exitCode"] != 0
+
+    @pytest.mark.parametrize(
+        ("defect", "suite", "job"),
+        [
+            ("no-rollback", "garbage-collection", "submit-default"),
+            ("podgroup-before-owner", "garbage-collection", "submit-volcano"),
+            ("placeholders-until-timeout", "placeholders", "submit-yunikorn"),
+            ("recover-in-list-order", "recovery-order", "operator-default"),
+            ("flavors-dropped-with-label", "flavor-persistence", "operator-kueue-cluster"),
+        ],
+    )
+    def test_each_defect_fails(self, env, tmp_path, defect, suite, job):
+        assert self.both(tmp_path, env, suite, "--defect", defect, "--only", job).status == 1
