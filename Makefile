@@ -1,21 +1,34 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run run-kind test test-kind test-integration test-all lint
+# What docs/compatibility.md covers.
+KUBERNETES := 1.34 1.33
+SPARK_TESTED := 4.3.0
+SPARK := $(SPARK_TESTED) 3.5.10
+RUNS := killpoint-runs/compatibility
+
+.PHONY: run run-kind test test-integration test-kind test-all lint install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
 	$(BIN)/killpoint run $(ARGS)
 
+run-kind: $(VENV)/.kind
+	$(BIN)/killpoint run --cluster kind $(ARGS)
+
 # A real control plane, and no Go build. Most tests wait more than they compute.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not schedulers and not spark and not slow" $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not (schedulers or spark or kind or install or slow)" $(ARGS)
 
 # Builds the three schedulers the first time. spark-submit needs Java 17 or later on PATH.
 test-integration: $(VENV)/.spark
-	$(BIN)/pytest -m "(schedulers or spark) and not slow" $(ARGS)
+	$(BIN)/pytest -m "(schedulers or spark or install) and not (kind or slow)" $(ARGS)
+
+# Needs a Docker engine. tests/kind_support.py says how to run it with no network.
+test-kind: $(VENV)/.dev
+	$(BIN)/pytest -m "kind and not slow" $(ARGS)
 
 test-all: $(VENV)/.spark
 	$(BIN)/pytest $(ARGS)
@@ -25,18 +38,49 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The next three are for .github/.
+install: $(VENV)/.kind
+
+merge: $(VENV)/.run
+	$(BIN)/killpoint report $(FROM) --out $(TO)
+
+cache-key:
+	@cat fixtures/programs/pins.toml fixtures/programs/*/go.* | sha256sum | cut -c1-16
+
+# Only what is missing from $(RUNS) is run, so delete that folder to start afresh.
+compatibility: $(foreach k,$(KUBERNETES),$(RUNS)/reference_$(k) $(foreach s,$(SPARK),$(RUNS)/spark_$(s)_$(k)))
+	$(BIN)/killpoint report $^ --standalone --out $(RUNS)-report
+	cp $(RUNS)-report/compatibility.md docs/compatibility.md
+
+$(RUNS)/reference_%: | $(VENV)/.run
+	rm -rf $@.part
+	$(BIN)/killpoint run --kubernetes $* --out $@.part
+	mv $@.part $@
+
+$(RUNS)/spark_%: version = $(word 1,$(subst _, ,$*))
+$(RUNS)/spark_%: | $(VENV)/.run $(SPARK:%=$(VENV)/spark-%)
+	rm -rf $@.part
+	SPARK_HOME=$(abspath $(VENV))/spark-$(version)/pyspark; export SPARK_HOME; PATH=$$SPARK_HOME/bin:$$PATH \
+	$(BIN)/killpoint run owner-references garbage-collection --subject fixtures/spark/subject.yaml \
+		--subject-version $(version) --known-failures fixtures/spark/known.yaml \
+		--kubernetes $(word 2,$(subst _, ,$*)) --out $@.part
+	mv $@.part $@
+
+$(SPARK:%=$(VENV)/spark-%): $(VENV)/spark-%: | $(VENV)/.run
+	$(BIN)/python $(INSTALL) --no-compile --no-deps --target $@ pyspark==$*
+
 $(VENV)/.run: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "killpoint needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --editable .
+	$(BIN)/python $(INSTALL) --editable .
 	@# The reference starts hundreds of times a run, and Python may have been told not to cache bytecode.
 	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
-$(VENV)/.dev: $(VENV)/.run
-	$(INSTALL) --editable ".[dev]"
+$(VENV)/.kind $(VENV)/.dev: $(VENV)/.%: $(VENV)/.run
+	$(BIN)/python $(INSTALL) --editable ".[$*]"
 	@touch $@
 
 $(VENV)/.spark: $(VENV)/.dev
-	$(INSTALL) pyspark==4.3.0
+	$(BIN)/python $(INSTALL) pyspark==$(SPARK_TESTED)
 	@touch $@

@@ -1,5 +1,7 @@
 """The whole run, as `make run` does it."""
 
+import json
+
 import pytest
 from command import killpoint
 
@@ -28,3 +30,17 @@ def test_the_reference_passes_every_suite(tmp_path, number):
     assert alone("bare-driver-fails") == alone("recovered-twice") == {("fail", True)}
     assert ("fail", True) in alone("many-tied")  # each of its 60 gangs is lost more often than not
     assert "known failure" in outcome.stdout
+
+
+@pytest.mark.slow
+def test_merged_shards_equal_the_whole_run_and_a_missing_one_is_no_pass(tmp_path):
+    """On another Kubernetes, which shows that --kubernetes picks it."""
+    run = ("run", "garbage-collection", "--only", "submit-default", "--kubernetes", "1.33")
+    whole = killpoint(tmp_path, *run).report
+    assert whole["environment"]["components"]["kubernetes"] == "1.33.4"
+    parts = []
+    for index, status in ((1, 3), (2, 0)):
+        assert killpoint(tmp_path, *run, "--shard", f"{index}/2", "--out", f"shards/{index}").status == 0
+        parts += json.loads((tmp_path / f"shards/{index}/report.json").read_text())["trials"]
+        assert killpoint(tmp_path, "report", "shards", "--out", "merged").status == status
+    assert [(t["id"], t["verdict"]) for t in parts] == [(t["id"], t["verdict"]) for t in whole["trials"]]

@@ -52,7 +52,7 @@ def test_podgroup_before_owner(tmp_path):
         pytest.param(
             "yunikorn",
             {"operator-default", "operator-yunikorn", "submit-yunikorn"},
-            marks=pytest.mark.schedulers,
+            marks=[pytest.mark.schedulers, pytest.mark.slow],
         ),
     ],
 )
@@ -75,6 +75,7 @@ def test_recover_in_list_order(tmp_path):
 
 
 @pytest.mark.schedulers
+@pytest.mark.slow
 def test_flavors_dropped_with_label(tmp_path):
     """It shows when the start is repeated with the label gone: at each step up to the status write."""
     outcome = run(tmp_path, "flavors-dropped-with-label", "kueue", "flavor-persistence")

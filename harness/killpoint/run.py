@@ -12,7 +12,7 @@ from pathlib import Path
 from killpoint import containers, known, plan, progress, redact, results, verdicts
 from killpoint.clusters import choice
 from killpoint.clusters.site import Site
-from killpoint.errors import Cancelled, ExitStatus, KillpointError, Unavailable
+from killpoint.errors import Cancelled, ExitStatus, KillpointError, Unavailable, UsageError
 from killpoint.faults import Chain
 from killpoint.history import History
 from killpoint.lab import Lab
@@ -42,7 +42,7 @@ class Run:
     """Starts nothing until its first sweep."""
 
     def __init__(self, options: Options, jobs: Sequence[Job] = ()) -> None:
-        self.options = options
+        self.options = replace(options, site=_with_configs(options.site, jobs))
         self.on_sweep: Callable[[Sweep, list[TrialResult]], None] = lambda sweep, trials: None
         for job in jobs:
             job.verify()
@@ -109,6 +109,10 @@ class Run:
             self._crds |= new
         for name, _, wanted in (spec.partition("@") for spec in job.schedulers or ()):
             scheduler = self._scheduler(name, wanted)
+            if name in job.scheduler_config and lab.cluster.shared:
+                raise Unavailable(
+                    f"the job has a `scheduler-config`, and killpoint does not reconfigure your {name}"
+                )
             restarts = any(fault.spec == f"restart-scheduler={name}" for chain in chains for fault in chain)
             if (restarts or not job.has_program) and not scheduler.host.restartable:
                 raise Unavailable(
@@ -268,6 +272,15 @@ def _skipped(trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:
         verdict="skipped",
         reason=reason,
     )
+
+
+def _with_configs(site: Site, jobs: Sequence[Job]) -> Site:
+    """A run has one of each scheduler, so its jobs have to agree. The command line overrules them."""
+    files: dict[str, Path] = {}
+    for name, file in (pair for job in jobs for pair in job.scheduler_config.items()):
+        if files.setdefault(name, file) != file and name not in site.scheduler_config:
+            raise UsageError(f"two jobs configure {name} differently: {files[name]} and {file}. Use --only.")
+    return site.model_copy(update={"scheduler_config": files | site.scheduler_config})
 
 
 def _by_name(crds: Sequence[Object]) -> dict[str, Object]:

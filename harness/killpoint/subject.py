@@ -73,6 +73,12 @@ def scheduler_list(names: list[str]) -> list[str]:
     return names
 
 
+def _by_scheduler(files: dict[str, Path]) -> dict[str, Path]:
+    for name in files.keys() - SCHEDULERS:
+        raise ValueError(f"unknown scheduler {name!r}. {documents.suggest(name, SCHEDULERS)}")
+    return files
+
+
 def survivor_list(patterns: list[str]) -> list[str]:
     for pattern in patterns:
         if not re.fullmatch(r"[A-Z]\w*(/\S+)?", pattern):
@@ -130,6 +136,9 @@ class JobEntry(Entry, BaseModel):
     image: str | None = None
     env: Annotated[dict[str, str], BeforeValidator(_env)] = {}
     schedulers: Annotated[Words, AfterValidator(scheduler_list)] | None = Field(default=None, alias="with")
+    scheduler_config: Annotated[dict[str, Path], AfterValidator(_by_scheduler)] = Field(
+        default={}, alias="scheduler-config"
+    )
     features: Annotated[Words, AfterValidator(_features)] = []
     roles: Roles = Roles()
     root: str | None = None
@@ -233,7 +242,9 @@ def scripts_folder() -> str:
 
 def inline(name: str, keys: Mapping[str, Any], file: Path) -> Job:
     """A job from the keywords of a marker in a test file."""
-    keys = json.loads(json.dumps({key.rstrip("_"): value for key, value in keys.items()}, default=str))
+    keys = json.loads(
+        json.dumps({key.rstrip("_").replace("_", "-"): value for key, value in keys.items()}, default=str)
+    )
     try:
         entry = _FileJob.model_validate({"name": name, **keys}, context=file)
     except ValidationError as error:
@@ -254,6 +265,7 @@ def _placed(entry: JobEntry, folder: Path, **more: object) -> Job:
         "setup": [folder / file for file in entry.setup],
         "apply": entry.apply and folder / entry.apply,
         "gang": entry.gang and folder / entry.gang,
+        "scheduler_config": {name: folder / file for name, file in entry.scheduler_config.items()},
     }
     return Job.model_validate(dict(entry) | paths | more)
 
@@ -286,6 +298,7 @@ class _FileJob(JobEntry):
             "setup": self.setup,
             "apply": [self.apply],
             "gang": [self.gang],
+            "scheduler-config": list(self.scheduler_config.values()),
         }
         for key, names in files.items():
             for index, path in enumerate(info.context.parent / name for name in names if name):

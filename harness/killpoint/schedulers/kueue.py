@@ -151,7 +151,8 @@ class KueueProcess(Host):
         api = self._cluster.api
         if port != self._port:
             self._cluster.install_crds([self._webhooks.with_conversion(crd, port) for crd in self._crds])
-            for webhooks in self._webhooks.configurations(port):
+            frameworks = (self._configuration(port)["integrations"] or {}).get("frameworks") or ()
+            for webhooks in self._webhooks.configurations(port, frameworks):
                 api.apply(webhooks)
             self._port = port
         config = self._cluster.folder / "kueue.json"

@@ -1,24 +1,44 @@
 """Points the API server at a Kueue that runs on loopback, in place of its in-cluster Service."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from killpoint.api import Object
 from killpoint.certs import Authority
 from killpoint.clusters.credentials import write_private
+from killpoint.errors import UsageError
 
 NAMESPACE = "kueue-system"
 GROUP = "kueue.x-k8s.io"
 VERSION = "v1beta2"
 
 _CONVERTED = ("workloads", "localqueues", "clusterqueues", "cohorts", "multikueueclusters")
-# Kueue's own kinds only: with no job integration it has no business with pods or StatefulSets.
-_MUTATED = {
-    "clusterqueue": ["clusterqueues"],
-    "resourceflavor": ["resourceflavors"],
-    "workload": ["workloads"],
+
+
+class _Hook(NamedTuple):
+    group: str
+    version: str
+    kind: str
+
+
+_OWN = [_Hook(GROUP, VERSION, kind) for kind in ("clusterqueue", "resourceflavor", "workload")]
+_FRAMEWORKS = {
+    "pod": _Hook("", "v1", "pod"),
+    "deployment": _Hook("apps", "v1", "deployment"),
+    "statefulset": _Hook("apps", "v1", "statefulset"),
+    "batch/job": _Hook("batch", "v1", "job"),
 }
-_VALIDATED = {**_MUTATED, "cohort": ["cohorts"], "workload": ["workloads", "workloads/status"]}
+
+
+def _hook_of(framework: str) -> _Hook:
+    group, _, kind = framework.partition("/")
+    if framework in _FRAMEWORKS or group in ("ray.io", "kubeflow.org"):
+        return _FRAMEWORKS.get(framework, _Hook(group, "v2beta1" if kind == "mpijob" else "v1", kind))
+    raise UsageError(
+        f"the local cluster has no webhook for Kueue's integration {framework!r}. Use --cluster kind."
+    )
 
 
 def _encoded(content: bytes) -> str:
@@ -55,29 +75,36 @@ class Webhooks:
         webhook = {"clientConfig": self._client(port, "convert"), "conversionReviewVersions": ["v1"]}
         return {**crd, "spec": {**crd["spec"], "conversion": {"strategy": "Webhook", "webhook": webhook}}}
 
-    def configurations(self, port: int) -> list[Object]:
+    def configurations(self, port: int, frameworks: Sequence[str]) -> list[Object]:
+        """For Kueue's own kinds and those that it is set to manage. It has no business with any other."""
+        hooks = [*_OWN, *map(_hook_of, frameworks)]
+        validated = [*hooks, _Hook(GROUP, VERSION, "cohort")]
         return [
-            self._configuration("Mutating", "mutate", ["CREATE"], _MUTATED, port),
-            self._configuration("Validating", "validate", ["CREATE", "UPDATE"], _VALIDATED, port),
+            self._configuration("Mutating", "mutate", ["CREATE"], hooks, port),
+            self._configuration("Validating", "validate", ["CREATE", "UPDATE"], validated, port),
         ]
 
     def _configuration(
-        self, adjective: str, verb: str, operations: list[str], kinds: dict[str, list[str]], port: int
+        self, adjective: str, verb: str, operations: list[str], hooks: Sequence[_Hook], port: int
     ) -> Object:
-        rule = {"apiGroups": [GROUP], "apiVersions": [VERSION], "operations": operations}
+        def rule(hook: _Hook) -> Object:
+            status = ["workloads/status"] if (verb, hook.kind) == ("validate", "workload") else []
+            where = {"apiGroups": [hook.group], "apiVersions": [hook.version]}
+            return where | {"operations": operations, "resources": [f"{hook.kind}s", *status]}
+
         return {
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": f"{adjective}WebhookConfiguration",
             "metadata": {"name": f"kueue-{adjective.lower()}-webhook-configuration"},
             "webhooks": [
                 {
-                    "name": f"{verb[0]}{kind}.kb.io",
-                    "clientConfig": self._client(port, f"{verb}-{GROUP.replace('.', '-')}-{VERSION}-{kind}"),
-                    "rules": [{**rule, "resources": resources}],
+                    "name": f"{verb[0]}{hook.kind}.kb.io",
+                    "clientConfig": self._client(port, "-".join([verb, *hook]).replace(".", "-")),
+                    "rules": [rule(hook)],
                     "failurePolicy": "Fail",
                     "sideEffects": "None",
                     "admissionReviewVersions": ["v1"],
                 }
-                for kind, resources in kinds.items()
+                for hook in hooks
             ],
         }
