@@ -7,6 +7,9 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 KUBERNETES := 1.34 1.33
 SPARK_TESTED := 4.3.0
 SPARK := $(SPARK_TESTED) 3.5.10
+# The pyspark package of 3.5 cannot make a PodGroup.
+JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
+JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
 
 .PHONY: run run-kind test test-integration test-kind test-all lint install merge cache-key compatibility
@@ -62,7 +65,7 @@ $(RUNS)/spark_%: | $(VENV)/.run $(SPARK:%=$(VENV)/spark-%)
 	rm -rf $@.part
 	SPARK_HOME=$(abspath $(VENV))/spark-$(version)/pyspark; export SPARK_HOME; PATH=$$SPARK_HOME/bin:$$PATH \
 	$(BIN)/killpoint run owner-references garbage-collection --subject fixtures/spark/subject.yaml \
-		--subject-version $(version) --known-failures fixtures/spark/known.yaml \
+		$(JOBS_$(firstword $(subst ., ,$*))) --subject-version $(version) --known-failures fixtures/spark/known.yaml \
 		--kubernetes $(word 2,$(subst _, ,$*)) --out $@.part
 	mv $@.part $@
 

@@ -95,7 +95,8 @@ def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, t
         f"name: mine\njobs:\n- {{name: a, command: {POD}, with: none}}\n"
         f"- {{name: b, command: {POD}, with: kueue@0.1.0}}"
     )
-    plain = killpoint(tmp_path, "run", "owner-references", "--subject", "subject.yaml", env=tools)
+    env = tools | {"GOPROXY": "off"}
+    plain = killpoint(tmp_path, "run", "owner-references", "--subject", "subject.yaml", env=env)
     assert plain.status == 0
     assert len(plain.trials(job="a", verdict="pass")) == 3
     [skipped] = plain.trials(job="b")
@@ -103,7 +104,7 @@ def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, t
     assert "--program kueue=PATH" in skipped["reason"]
     assert "SKIPPED" in plain.stdout
 
-    by_name = killpoint(tmp_path, "sweep", "--subject", "subject.yaml", "--with", "kueue", env=tools)
+    by_name = killpoint(tmp_path, "sweep", "--subject", "subject.yaml", "--with", "kueue", env=env)
     assert by_name.status == 3
     assert len(by_name.trials(job="a", verdict="pass")) == 3
 

@@ -97,6 +97,24 @@ def test_a_subject_cannot_change_a_bystander(theirs, tools, tmp_path):
     assert everything(theirs) == before
 
 
+def test_what_the_cluster_puts_in_every_namespace_is_no_leak(theirs, tools, tmp_path):
+    furnished = set()
+
+    def furnish():
+        for namespace in theirs.api.request("GET", "/api/v1/namespaces")["items"]:
+            if (name := namespace["metadata"]["name"]).startswith("kp-") and name not in furnished:
+                furnished.add(name)
+                metadata = {"name": "mesh-ca", "namespace": name}
+                theirs.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+
+    command = sweep(
+        tmp_path, theirs.kubeconfig, f"until kubectl get configmap mesh-ca; do :; done; {POD}", env=tools
+    )
+    until(lambda: furnish() or command.process.poll() is not None, seconds=120)
+    outcome = command.finish()
+    assert (outcome.status, len(outcome.trials(verdict="pass")), len(furnished)) == (0, 2, 3)
+
+
 def test_a_killed_run_is_cleaned_up_after(theirs, tools, tmp_path):
     hold = """kubectl patch pod driver -p '{"metadata":{"finalizers":["example.com/hold"]}}'"""
     script = f"kubectl create priorityclass left --value=1; {POD}; {hold}; touch made; sleep 600"

@@ -29,6 +29,12 @@ def test_a_clean_up_command_takes_the_place_of_deleting_the_root(sweep):
     assert "The clean-up command leaves it" in trials["kill-after-1"].violations[0].message
 
 
+def test_what_a_clean_up_command_makes_is_judged_too(sweep):
+    cleanup = ["sh", "-ec", "kubectl delete pod driver; kubectl create priorityclass hook-{id} --value=1"]
+    [violation] = run(sweep, "pod driver", cleanup=cleanup)["clean"].violations
+    assert (violation.kind, violation.cause) == ("PriorityClass", "no-owner")
+
+
 def test_a_clean_up_command_that_does_not_work_is_no_finding(sweep):
     clean = run(sweep, "pod driver", cleanup=["sh", "-c", "echo no such flag; exit 2"])["clean"]
     assert_inconclusive(clean, "the clean-up command exited with status 2")

@@ -70,7 +70,7 @@ class TestSmoke:
         assert "pi-driver" in logs["events.log"]
 
     def test_a_restart_kills_the_schedulers_pod_unless_the_cluster_is_the_users(self, env, tmp_path):
-        config = Path(env["KILLPOINT_STATE"], "kind", "kubeconfig")
+        config = Path(env["KILLPOINT_STATE"], "kept-kind", "kubeconfig")
 
         def pods():
             return {pod["metadata"]["uid"] for pod in items(config, "pods", "-n", "volcano-system")}
@@ -103,7 +103,7 @@ class TestSmoke:
         assert pods() == before
 
     def test_a_name_that_is_taken_is_left_alone(self, env, tmp_path):
-        record = json.loads(Path(env["KILLPOINT_STATE"], "kind", "cluster.json").read_text())
+        record = json.loads(Path(env["KILLPOINT_STATE"], "kept-kind", "cluster.json").read_text())
         before = docker("ps", "--quiet")
         outcome = killpoint(tmp_path, "run", "--cluster", "kind", "--kind-name", record["site"]["kind_name"])
         assert outcome.status == 2
@@ -111,7 +111,7 @@ class TestSmoke:
         assert "--cluster local" in outcome.errors[0]
 
         # A record of an earlier cluster of that name gives no right to delete this one.
-        (stale := tmp_path / "state" / "kind").mkdir(parents=True)
+        (stale := tmp_path / "state" / "kept-kind").mkdir(parents=True)
         (stale / "cluster.json").write_text(json.dumps(record | {"containers": ["0" * 64]}))
         down = killpoint(tmp_path, "cluster", "down", env={"KILLPOINT_STATE": str(stale.parent)})
         assert down.stdout == "no cluster is kept\n"

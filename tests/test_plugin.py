@@ -51,7 +51,11 @@ def test_a_users_check_with_an_unmet_premise_and_a_fault_that_refuses(sweep):
         return [(obj, "remains") for obj in record.remaining]
 
     api.fault("test-teapot")(lambda stage: 418)
-    trials = sweep("kubectl run driver --image=busybox", faults="test-teapot", checks="test-has-pods")
+    api.fault("test-broken")(lambda stage: 1 / 0)
+    trials = sweep(
+        "kubectl run driver --image=busybox", faults="test-teapot,test-broken", checks="test-has-pods"
+    )
+    assert "could not be done at step 1: ZeroDivisionError" in trials["test-broken-1"].reason
     assert trials["clean"].verdict == "pass"
     assert trials["test-teapot-1"].reason == "test-has-pods: nothing was made"
     assert "refused by killpoint" in trials["test-teapot-1"].output

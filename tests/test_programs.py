@@ -13,6 +13,7 @@ import sys
 import tarfile
 import threading
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -205,3 +206,32 @@ def test_a_module_is_built_and_a_changed_pin_is_another_entry(entries, tmp_path,
     with pytest.raises(Unavailable, match="undefined: missing"):
         golang.build(module, "hello")
     assert len(entries()) == 2
+
+
+@needs_go
+def test_another_release_is_resolved_with_its_own_replacements(entries, tmp_path, monkeypatch):
+    """As Volcano's and YuniKorn's do, it needs a version of a dependency that exists only by replacement."""
+    needs = "require dep.invalid/dep v0.0.0\nreplace dep.invalid/dep => dep.invalid/dep v1.1.0\n"
+    main = 'package main\nimport "dep.invalid/dep"\nfunc main() { println(dep.Word) }\n'
+    for path, version, more, files in (
+        ("hello.invalid/hello", "v1.3.0", needs, {"cmd/main.go": main}),
+        ("dep.invalid/dep", "v1.1.0", "", {"dep.go": 'package dep\nconst Word = "newer"\n'}),
+    ):
+        (folder := tmp_path / "proxy" / path / "@v").mkdir(parents=True)
+        (folder / f"{version}.info").write_text(f'{{"Version": "{version}"}}')
+        (folder / f"{version}.mod").write_text(go_mod := f"module {path}\ngo 1.24\n{more}")
+        with zipfile.ZipFile(folder / f"{version}.zip", "w") as archive:
+            for name, text in (files | {"go.mod": go_mod}).items():
+                archive.writestr(f"{path}@{version}/{name}", text)
+    settings = {"GOPROXY": (tmp_path / "proxy").as_uri(), "GOSUMDB": "off", "GOFLAGS": "-modcacherw"}
+    for name, value in (settings | {"GOMODCACHE": str(tmp_path / "modules")}).items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "go.mod").write_text("module pins.invalid/hello\ngo 1.17\n")
+    (tmp_path / "go.sum").touch()
+    pinned = Module("hello", "hello.invalid/hello", [], {"hello": Target("cmd", 1)}, tmp_path)
+
+    other = golang.at(pinned, "1.3.0")
+    assert other.version == "1.3.0"
+    assert subprocess.run([golang.build(other, "hello")], capture_output=True, text=True).stderr == "newer\n"
+    with pytest.raises(Unavailable, match=r"hello@v9\.9\.9"):
+        golang.at(pinned, "9.9.9")

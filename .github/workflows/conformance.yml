@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         kubernetes: ["1.34", "1.33", "1.32"]
-        scheduler: [volcano@1.15.0, volcano@1.14.4, yunikorn@1.8.0, yunikorn@1.7.0, kueue@0.17.0, kueue@0.16.2]
+        scheduler: [volcano@1.15.0, volcano@1.14.4, yunikorn@1.8.0, kueue@0.17.0, kueue@0.16.2]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

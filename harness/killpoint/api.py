@@ -1,6 +1,7 @@
 """A client for any kind, in plain dicts. It shares its connections with the proxy."""
 
 import asyncio
+import contextlib
 import json
 import ssl
 from collections.abc import AsyncIterator, Mapping
@@ -200,6 +201,14 @@ class Api:
 
     def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
         return loop.run(self.aio.delete(obj, now=now, grace=grace))
+
+    def discard(self, obj: Object) -> None:
+        """Delete it at once. Kubernetes' own finalizers stay: they may guard a volume or a load balancer."""
+        finalizers = obj["metadata"].get("finalizers") or []
+        kept = [name for name in finalizers if "kubernetes.io/" in name]
+        if self.delete(obj, now=True) and kept != finalizers:
+            with contextlib.suppress(ApiError):  # its own controller may have been quicker
+                self.patch(obj, {"metadata": {"uid": obj["metadata"]["uid"], "finalizers": kept or None}})
 
     def exists(self, obj: Object) -> bool:
         """Whether there is one of this name, and of this UID if `obj` has one."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from killpoint import programs, schedulers
-from killpoint.clusters import kind, local
+from killpoint.clusters import docker, kind, local
 from killpoint.clusters.existing import ExistingCluster
 from killpoint.clusters.site import Site
 from killpoint.errors import KillpointError, Unavailable
@@ -14,6 +14,13 @@ Rows = list[list[str]]  # a name, its version and its state
 
 def examine(site: Site, named: Sequence[str] | None, *, install: bool) -> tuple[Rows, list[str]]:
     """The parts, and the problems."""
+    rows, problems = _examine(site, named, install)
+    if not install and any(row[2] == "missing" for row in rows):
+        problems.append("a run gets what it needs by itself; `killpoint doctor --install` gets it now")
+    return rows, problems
+
+
+def _examine(site: Site, named: Sequence[str] | None, install: bool) -> tuple[Rows, list[str]]:
     specs = (spec.partition("@") for spec in (schedulers.NAMES if named is None else named))
     wanted = {name: version.removeprefix("v") for name, _, version in specs}
     if site.cluster == "existing":
@@ -26,6 +33,10 @@ def examine(site: Site, named: Sequence[str] | None, *, install: bool) -> tuple[
     try:
         kind.require()
         rows.append(["docker", "", "ready"])
+        if image := kind.node_image(site):
+            if install:
+                docker.get_image(image, "--kind-image names another.")
+            rows.append([image, "", "ready" if docker.has_image(image) else "missing"])
     except KillpointError as error:
         problems.append(str(error))
     return rows, problems
@@ -43,14 +54,13 @@ def _programs(site: Site, versions: dict[str, str], install: bool) -> tuple[Rows
             problems.append(str(error))
         state = str(own[name]) if name in own else "ready" if programs.cached(name, version) else "missing"
         rows.append([name, programs.version(name, own, version), state])
-    if not install and any(row[2] == "missing" for row in rows):
-        problems.append("a run gets what it needs by itself; `killpoint doctor --install` gets it now")
     return rows, problems
 
 
 def _existing(site: Site, wanted: dict[str, str], *, asked: bool) -> tuple[Rows, list[str]]:
     """It only reads."""
     cluster = ExistingCluster(site)
+    cluster.schedulers = wanted
     try:
         cluster.connect()
         found = deployed.installed(cluster.api)

@@ -33,7 +33,8 @@ class Fence:
     def _is_home(self, call: Call) -> bool:
         history = self._recorder.history
         made = {request.name for request in history.made().values() if request.resource == "namespaces"}
-        return call.namespace in {history.namespace, *made}
+        is_own = (call.resource, call.name) == ("namespaces", history.namespace) and call.verb == "patch"
+        return is_own or call.namespace in {history.namespace, *made}
 
     async def _is_harmless(self, call: Call) -> bool:
         if call.dry_run and call.subresource not in _REACH_INTO:

@@ -118,10 +118,13 @@ class Injector:
         if request.creates and self._is_root(request.alias):
             self._history.roots.append(request.uid)
         self._accepted[request.write] += 1
+        await self.stored(request)
+        return reply
+
+    async def stored(self, request: Request) -> None:
         self._recorder.stored(request)
         if request.creates and request.namespace != self._history.namespace:
             await self._note(request)
-        return reply
 
     async def _note(self, request: Request) -> None:
         """Tell the cluster, so that the object is removed even if this process dies."""
@@ -155,6 +158,7 @@ class Injector:
                 record.fired_at = self._recorder.now()
                 try:
                     code = await asyncio.to_thread(fault.strike, self._stage) or code
-                except KillpointError as error:
-                    self._recorder.doubt(f"{fault.spec} could not be done at step {step.number}: {error}")
+                except Exception as error:  # a user's own fault can raise anything
+                    why = str(error) if isinstance(error, KillpointError) else repr(error)
+                    self._recorder.doubt(f"{fault.spec} could not be done at step {step.number}: {why}")
         return code

@@ -32,7 +32,7 @@ class Lab:
         self.proxy_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.proxy_tls.load_cert_chain(chain)
 
-        self.observer = Observer(cluster.api.aio)
+        self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
         loop.run(self.observer.refresh())
 
     @property
@@ -73,6 +73,10 @@ class Lab:
         elif not running and name not in self._paused:
             scheduler.stop()
             self._paused.add(name)
+
+    def resume(self) -> None:
+        for name in list(self._paused):
+            self.set_running(name, True)
 
     def leave_as_it_is(self) -> None:
         """Nothing that the trials make is removed. The cluster has to be a kept one."""

@@ -4,12 +4,16 @@ import asyncio
 from collections import deque
 from typing import Protocol
 
-from killpoint import objects
+from killpoint import objects, steps
 from killpoint.api import ApiError, AsyncApi, Resource
 from killpoint.objects import Object
 
 _UNWATCHED = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _RETRY_SECONDS = 0.1
+
+
+def _pattern(obj: Object) -> str:
+    return steps.pattern(obj["kind"], objects.name(obj), objects.namespace(obj) or "/")
 
 
 class Sink(Protocol):
@@ -21,7 +25,10 @@ class Sink(Protocol):
 class Observer:
     """Lives on the loop."""
 
-    def __init__(self, api: AsyncApi) -> None:
+    def __init__(self, api: AsyncApi, empty: str | None = None) -> None:
+        """Nobody uses the namespace `empty`, so it shows what this cluster puts in every one."""
+        self._empty = empty
+        self._furniture: set[str] = set()
         self._api = api
         self._watches: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._by_namespace: dict[str, Sink] = {}
@@ -32,6 +39,9 @@ class Observer:
 
     def watches(self, kind: str) -> bool:
         return any(r.kind == kind and (r.group, r.plural) in self._watches for r in self._api.resources)
+
+    def is_furniture(self, obj: Object) -> bool:
+        return bool(self._furniture) and _pattern(obj) in self._furniture
 
     async def refresh(self) -> None:
         """Begin to watch the kinds that are new, and return when their objects are listed."""
@@ -84,6 +94,8 @@ class Observer:
     def _see(self, resource: Resource, obj: Object, deleted: bool) -> None:
         obj.update(apiVersion=resource.api_version, kind=resource.kind)  # a list's items lack both
         obj["metadata"].pop("managedFields", None)
+        if objects.namespace(obj) == self._empty and not objects.is_furniture(obj):
+            self._furniture.add(_pattern(obj))
         if deleted:
             self.alive.pop(objects.uid(obj), None)
         else:

@@ -66,9 +66,18 @@ def killpoint(request: pytest.FixtureRequest) -> "Sweeper":
     return _session(request.config).sweeper(request)
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if SESSION in session.config.stash:
+        session.config.stash[SESSION].select(session.items)
+
+
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
     if SESSION in session.config.stash:
-        session.config.stash[SESSION].finish(complete=exitstatus in (0, 1) and not session.shouldfail)
+        is_whole = session.config.stash[SESSION].finish(
+            complete=exitstatus in (0, 1) and not session.shouldfail
+        )
+        if not is_whole and exitstatus == 0:
+            session.exitstatus = 3
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:

@@ -63,6 +63,8 @@ class Recorder:
         version = Version.model_construct(at=self.now(), deleted=deleted, object=obj)
         if not self._closed:
             self.history.versions.append(version)
+        if objects.uid(obj) not in self.latest and self._observer.is_furniture(obj):
+            self.history.given.append(objects.uid(obj))
         self.latest[objects.uid(obj)] = version
         self.touch()
 

@@ -1,16 +1,20 @@
 """Playing a stored trial again, with the steps that its clean run had."""
 
+import contextlib
 import difflib
 import re
 import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from killpoint import faults, redact, subject, sweep
+from killpoint import faults, programs, redact, subject, sweep
 from killpoint.checks import CHECKS
+from killpoint.clusters.site import Site
 from killpoint.errors import UsageError
 from killpoint.history import History
-from killpoint.results import TrialResult
+from killpoint.report.terminal import printable
+from killpoint.results import Environment, TrialResult
 from killpoint.run import Run
 from killpoint.scenario import SCENARIOS
 from killpoint.store import Store
@@ -22,11 +26,13 @@ class Stored:
     result: TrialResult
     history: History
     faults: faults.Chain
+    environment: Environment
 
 
 def load(folder: Path, trial_id: str) -> Stored:
     store = Store(folder)
-    trials = {trial.id: trial for trial in store.report().trials}
+    report = store.report()
+    trials = {trial.id: trial for trial in report.trials}
     if trial_id not in trials:
         nearest = difflib.get_close_matches(trial_id, trials, n=3, cutoff=0)
         raise UsageError(
@@ -60,7 +66,7 @@ def load(folder: Path, trial_id: str) -> Stored:
             _restore(job, job.file, command=hidden)
         except UsageError as error:
             raise UsageError(f"{lack}, and cannot be read again from {error}") from error
-    return Stored(result, history, chain)
+    return Stored(result, history, chain, report.environment)
 
 
 def _restore(job: Job, file: Path, *, command: bool) -> None:
@@ -77,10 +83,34 @@ def _restore(job: Job, file: Path, *, command: bool) -> None:
         job.command, job.cleanup = original.command, original.cleanup
 
 
+def as_stored(site: Site, stored: Stored) -> tuple[Site, list[str]]:
+    """Ask for the stored run's versions of Kubernetes and the schedulers, where they are ours to choose."""
+    if site.cluster == "existing" or stored.environment.cluster == "existing":
+        return site, []
+    then = stored.environment.components
+    if not (site.kubernetes or site.kind_image or "kube-apiserver" in site.program):
+        with contextlib.suppress(UsageError):  # it was the user's own build
+            version = programs.version("kube-apiserver", version=then.get("kubernetes", ""))
+            if version != programs.version("kube-apiserver"):
+                site = site.model_copy(update={"kubernetes": version})
+    names = [name for name in stored.history.job.scheduler_names if name not in site.image]
+    return site, [f"{name}@{then[name]}" for name in names if re.fullmatch(r"[\d.]+", then.get(name, ""))]
+
+
+def _warn_of_differences(run: Run, then: Environment) -> None:
+    now = {"cluster": run.lab.cluster.name} | run.lab.components
+    was = {"cluster": then.cluster} | then.components
+    if changes := [
+        f"{key} {was[key]}, not {value}" for key, value in now.items() if was.get(key, value) != value
+    ]:
+        print(printable(f"The stored run had {'; '.join(changes)}. Its verdict may differ."), file=sys.stderr)
+
+
 def play(run: Run, stored: Stored) -> None:
     old, result = stored.history, stored.result
     scenario = SCENARIOS[old.scenario]
     history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario)
+    _warn_of_differences(run, stored.environment)
     if stored.faults:
         history.plan, history.expected, history.root_alias = old.plan, old.expected, old.root_alias
     sweep.play(run.lab, history, scenario, stored.faults)

@@ -49,6 +49,7 @@ class Run:
             if job.image:
                 containers.require(job.image)
         self._crds = _by_name([crd for job in jobs for crd in job.crds()])
+        self._schedulers = sorted({name for job in jobs for name in job.scheduler_names})
         self._accepted = known.load(options.known_failures) if options.known_failures else []
         self._known = known.load(fixture("known-upstream.yaml")) + self._accepted
         self.store = Store.create(options.out)
@@ -70,6 +71,7 @@ class Run:
             raise self._failure
         if self._lab is None:
             cluster = choice.choose(self.options.site)
+            cluster.schedulers = self._schedulers
             try:
                 cluster.start(list(self._crds.values()))
                 self._lab = Lab(cluster)
@@ -93,6 +95,8 @@ class Run:
                     skipped = _skipped(sweep.prefix + "all", sweep.suite, sweep.job, str(error))
                     trials += self._report(sweep, [skipped])
             trials += self._stage(ready) if ready else []
+            if self.lab.cluster.shared:  # others are waiting for its schedulers
+                self.lab.resume()
         return trials
 
     def _needs(self, sweep: Sweep) -> tuple[object, ...]:
@@ -114,10 +118,8 @@ class Run:
                     f"the job has a `scheduler-config`, and killpoint does not reconfigure your {name}"
                 )
             restarts = any(fault.spec == f"restart-scheduler={name}" for chain in chains for fault in chain)
-            if (restarts or not job.has_program) and not scheduler.host.restartable:
-                raise Unavailable(
-                    f"this restarts the cluster's own {name}, which --restart-schedulers allows"
-                )
+            if restarts or not job.has_program:
+                scheduler.host.require_restartable()
             lab.set_running(name, job.has_program)
             if not job.has_program:
                 job = job.model_copy(update={"version": scheduler.version})

@@ -1,12 +1,9 @@
 """What isolates a trial: a namespace, a queue with each scheduler, and clean-up of both."""
 
-import contextlib
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
 
-from killpoint import objects
-from killpoint.api import ApiError
 from killpoint.clusters.base import Cluster
 from killpoint.objects import Object
 from killpoint.schedulers.base import Scheduler
@@ -49,9 +46,7 @@ class Sandbox:
 
     def remove(self, leftovers: Iterable[Object]) -> None:
         for obj in leftovers:
-            if self._api.delete(obj, now=True) and obj["metadata"].get("finalizers"):
-                with contextlib.suppress(ApiError):  # its own controller may have been quicker
-                    self._api.patch(obj, {"metadata": {"uid": objects.uid(obj), "finalizers": None}})
+            self._api.discard(obj)
 
     def close(self) -> None:
         for queue in reversed(self.queues):

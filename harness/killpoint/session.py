@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from killpoint import adhoc, conformance, plan, settings, sites, subject
+from killpoint import adhoc, conformance, plan, redact, settings, sites, subject
 from killpoint import faults as fault_specs
 from killpoint.checks import CHECKS
 from killpoint.documents import suggest
@@ -19,6 +19,11 @@ from killpoint.scenario import SCENARIOS, Scenario
 from killpoint.site_options import SITE_OPTIONS
 from killpoint.subject import SCHEDULERS, Job, words
 from killpoint.sweep import Sweep
+
+
+def _job_of(item: pytest.Item) -> Job | None:
+    job = item.callspec.params.get("killpoint") if hasattr(item, "callspec") else None
+    return job if isinstance(job, Job) else None
 
 
 class Session:
@@ -89,7 +94,6 @@ class Session:
                 for job in settings.timed(own, self._settle)
             ]
         jobs = [job for job in found if conformance.has(job, needs)]
-        self._used += [job for job in jobs if job not in self._used]
         self._needs.setdefault(suite, (found[0], needs))
         if jobs:
             self._served.add(suite)
@@ -99,8 +103,7 @@ class Session:
         """Jobs that need no scheduler come first, so that their verdicts do not wait for a build."""
 
         def rank(item: pytest.Item) -> tuple[int, bool]:
-            job = getattr(item, "callspec", None) and item.callspec.params.get("killpoint")  # type: ignore[attr-defined]
-            if not isinstance(job, Job):
+            if not (job := _job_of(item)):
                 return 0, False
             return max(
                 (SCHEDULERS.index(name) + 1 for name in job.scheduler_names), default=0
@@ -124,14 +127,29 @@ class Session:
                 stand_in = job.model_copy(update={"name": "", "schedulers": None})
                 self.run.skip(suite, stand_in, f"no job of this run declares {features}")
 
-    def finish(self, *, complete: bool) -> None:
+    def select(self, items: list[pytest.Item]) -> None:
+        """Only the jobs of the tests that will run have to be runnable."""
+        self._used = list({job.model_dump_json(): job for job in map(_job_of, items) if job}.values())
+
+    def fail(self, message: str) -> str:
+        """Returns it fit to be shown."""
+        if self._run and self.gathered is None:
+            self._run.fail(message)
+        return redact.text(message)
+
+    def finish(self, *, complete: bool) -> bool:
+        """Whether the run as a whole had no error."""
         if self._run and self.gathered is None:
             self.name_unserved()
             self._run.close(complete=complete)
+            return not self._run.report.errors
+        return True
 
     def summary(self) -> str:
-        run = self._run
-        return terminal.render(run.report, run.store.folder) if run and run.report.trials else ""
+        if not (run := self._run):
+            return ""
+        errors = [terminal.printable(f"killpoint: {error}") for error in run.report.errors]
+        return "\n".join([terminal.render(run.report, run.store.folder)] * bool(run.report.trials) + errors)
 
 
 @dataclass(frozen=True)
@@ -183,7 +201,8 @@ class Sweeper:
             trials = run.sweep(sweeps)
         except KillpointError as error:
             self._session.error = error
-            pytest.exit(f"killpoint: {error}", error.status)
+            message = self._session.fail(str(error))
+            pytest.exit(f"killpoint: {message}", error.status)
         outcomes = {trial.outcome for trial in trials}
         if outcomes & {"fail", "inconclusive"}:
             part = Report(

@@ -116,7 +116,11 @@ class Trial:
         def leftovers() -> list[Object]:
             queues = set(map(objects.uid, self.sandbox.queues))
             return [
-                o for o in self.recorder.alive() if not (objects.is_furniture(o) or objects.uid(o) in queues)
+                o
+                for o in self.recorder.alive()
+                if not (
+                    objects.is_furniture(o) or self.lab.observer.is_furniture(o) or objects.uid(o) in queues
+                )
             ]
 
         try:

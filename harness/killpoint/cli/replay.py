@@ -28,13 +28,13 @@ def replay(
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
     stored = replays.load(folder, trial)
-    place = sites.parse(site)
+    place, named = replays.as_stored(sites.parse(site), stored)
     if keep and place.cluster == "existing":
         raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")
-    started = Run(Options(out, (), place, None, known_failures, conduct.command()), [stored.history.job])
+    started = Run(Options(out, named, place, None, known_failures, conduct.command()), [stored.history.job])
 
     def play_and_keep() -> None:
-        (kept := Kept(place.cluster)).up(place)
+        (kept := Kept(place.cluster)).up(started.options.site)
         started.lab.leave_as_it_is()
         replays.play(started, stored)
         namespace = started.store.history(started.report.trials[0].history).namespace

@@ -18,6 +18,7 @@ class Attached(Cluster):
         self.tenancy = stay = Tenancy(self.api)
         self._started.callback(self._move_out, stay)
         stay.begin(self._refresh_login)
+        self.empty_namespace = tenancy.anchor(stay.id)
 
         def is_over(anchor: Object) -> bool:
             # A kept cluster serves one run at a time.
@@ -51,7 +52,12 @@ class Attached(Cluster):
         return self.api.create(self.tenancy.labelled(obj) if self.tenancy else obj)
 
     def provide(self, obj: Object) -> Object:
-        return self.api.apply(self.tenancy.labelled(obj, common=True) if self.tenancy else obj)
+        if self.tenancy and not self._is_foreign(obj):
+            obj = self.tenancy.labelled(obj, common=True)
+        return self.api.apply(obj)
+
+    def _is_foreign(self, obj: Object) -> bool:
+        return self.api.exists(obj) and tenancy.RUN not in objects.labels(self.api.get(obj))
 
     async def note(self, namespace: str, path: str, uid: str) -> None:
         if self.tenancy:

@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from killpoint import processes
@@ -23,6 +23,8 @@ class Cluster(ABC):
     runs_pods = False  # it has real kubelets
     lasting = False  # it outlives the run
     shared = False  # other people's objects are in it
+    empty_namespace: str | None = None  # one that only the cluster's own controllers fill
+    schedulers: Collection[str] = ()  # those that the run will ask for
 
     def __init__(self, site: Site | None = None) -> None:
         self.site = site or Site()

@@ -10,9 +10,9 @@ from killpoint.clusters import tenancy
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
-from killpoint.errors import KillpointError, Unavailable, UsageError
+from killpoint.errors import KillpointError, UsageError
 from killpoint.progress import step
-from killpoint.schedulers.deployed import Deployed
+from killpoint.schedulers.deployed import Deployed, installed
 
 Need = tuple[str, str, str]  # verbs, group, resource
 
@@ -57,6 +57,8 @@ class ExistingCluster(RealCluster):
         self._sign_in()
         self._greet()
         self._require(_NEEDS + (_FOR_RESTARTS if self.site.restart_schedulers else []))
+        there = installed(self.api)
+        self._require([need for name in self.schedulers if name in there for need in _FOR_SCHEDULER[name]])
 
     def _require(self, needs: Sequence[Need]) -> None:
         if lacking := self._lacking(needs):
@@ -95,7 +97,7 @@ class ExistingCluster(RealCluster):
         undo = self._started.enter_context(processes.Undo())
         super()._move_in()
         assert self.tenancy
-        arguments = [str(self.kubeconfig), self.site.context or "", self.tenancy.id, "."]
+        arguments = [str(self.kubeconfig), self._login.context, self.tenancy.id, "."]
         undo.on_death([sys.executable, "-m", "killpoint.clusters.janitor", *arguments])
 
     def _move_out(self, stay: tenancy.Tenancy) -> None:
@@ -110,7 +112,7 @@ class ExistingCluster(RealCluster):
         return self.api.create(self.tenancy.labelled(crd, common=True))
 
     def provide(self, obj: Object) -> Object:
-        if self.api.exists(obj) and tenancy.RUN not in objects.labels(self.api.get(obj)):
+        if self._is_foreign(obj):
             raise UsageError(
                 f"the cluster already has {objects.label(obj)}, and killpoint changes nothing that it did "
                 "not make. Leave it out, or put {id} in its name."
@@ -118,8 +120,6 @@ class ExistingCluster(RealCluster):
         return super().provide(obj)
 
     def host(self, scheduler: str, version: str = "") -> Host:
-        if lacking := self._lacking(_FOR_SCHEDULER[scheduler]):
-            raise Unavailable(lacking)
         host = Deployed(scheduler, self.api, self.tenancy)
         host.restartable, host.stock_config = self.site.restart_schedulers, False
         self._hosts.append(host)

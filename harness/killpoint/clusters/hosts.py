@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from killpoint.clusters import waiting
-from killpoint.errors import KillpointError
+from killpoint.errors import KillpointError, Unavailable
 
 Copy = tuple[list[str], dict[str, str]]  # a command, and its environment
 
@@ -31,6 +31,12 @@ class Host(ABC):
     @abstractmethod
     def trouble(self) -> str | None:
         """If it died unasked: which program, and how its log ends."""
+
+    def require_restartable(self) -> None:
+        if not self.restartable:
+            raise Unavailable(
+                f"this restarts the cluster's own {self.name}, which --restart-schedulers allows"
+            )
 
     def restart(self) -> None:
         self.stop()

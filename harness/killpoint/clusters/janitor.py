@@ -4,7 +4,6 @@ As a script, it does so for a killpoint that has died: janitor KUBECONFIG CONTEX
 """
 
 import asyncio
-import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -41,14 +40,16 @@ def is_needed(api: Api, is_over: IsOver) -> bool:
 def clean(api: Api, is_over: IsOver, *, wait: bool) -> None:
     kinds = list({(r.group, r.plural): r for r in reversed(loop.run(api.aio.discover()))}.values())
     kinds = [kind for kind in kinds if kind.watchable and kind.plural != "events"]
-    labelled = _list(api, kinds, selector=RUN)
+    labelled = _list(api, kinds, selector=RUN, strict=False)
     live = _live(_list(api, [_NAMESPACES], selector=RUN), is_over)  # second, or a new run would seem over
     dead = [obj for obj in labelled if objects.labels(obj)[RUN] not in live]
 
     for home in (obj for obj in dead if objects.group_kind(obj) == "/Namespace"):
         _undo_notes(api, home)
         if not objects.terminating(home) and ALIVE not in objects.annotations(home):
-            _free(api, _list(api, [kind for kind in kinds if kind.namespaced], objects.name(home)))
+            _free(
+                api, _list(api, [kind for kind in kinds if kind.namespaced], objects.name(home), strict=False)
+            )
     crds = [obj for obj in dead if obj["kind"] == "CustomResourceDefinition"]
     _delete(api, [obj for obj in dead if obj not in crds], wait=wait)
     # A definition takes its objects with it, so one that somebody else has begun to use stays.
@@ -71,12 +72,16 @@ def _defines(crds: Iterable[Object], kind: Resource) -> bool:
     return f"{kind.plural}.{kind.group}" in map(objects.name, crds)
 
 
-def _list(api: Api, kinds: Iterable[Resource], namespace: str = "", selector: str = "") -> list[Object]:
+def _list(
+    api: Api, kinds: Iterable[Resource], namespace: str = "", selector: str = "", *, strict: bool = True
+) -> list[Object]:
+    """Without `strict`, a kind that somebody's dead webhook or server makes unreadable is passed over."""
+
     async def one(kind: Resource) -> list[Object]:
         try:
             listing = await api.aio.request("GET", f"{kind.path(namespace)}?labelSelector={selector}")
         except ApiError as error:
-            if error.code != 404:
+            if error.code != 404 and (strict or error.code < 500 or kind.kind == "Namespace"):
                 raise
             return []
         return [obj | {"apiVersion": kind.api_version, "kind": kind.kind} for obj in listing["items"] or ()]
@@ -110,9 +115,7 @@ def _free(api: Api, held: Iterable[Object]) -> None:
     """The subject that owes these finalizers is dead."""
     for obj in held:
         if obj["metadata"].get("finalizers") and obj["kind"] != "CustomResourceDefinition":
-            with contextlib.suppress(ApiError):  # its own controller may have been quicker
-                api.delete(obj)
-                api.patch(obj, {"metadata": {"uid": objects.uid(obj), "finalizers": None}})
+            api.discard(obj)
 
 
 def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:
@@ -136,4 +139,4 @@ def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:
 
 if __name__ == "__main__":
     kubeconfig, context, run, folder = sys.argv[1:]
-    clean(Login(Path(kubeconfig), context or None, Path(folder)).api, after(run), wait=True)
+    clean(Login(Path(kubeconfig), context, Path(folder)).api, after(run), wait=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -41,7 +40,7 @@ class Kept:
         self.back_end = back_end
         # Not in the cache: CI services copy that, and here are credentials.
         root = Path(os.environ.get("KILLPOINT_STATE") or platformdirs.user_state_dir("killpoint")).absolute()
-        self.folder = root / back_end
+        self.folder = root / f"kept-{back_end}"
         self.kubeconfig = self.folder / "kubeconfig"
         self._file = self.folder / "cluster.json"
         self.lock = filelock.FileLock(root / f"{back_end}.lock", thread_local=False)
@@ -107,10 +106,16 @@ class Kept:
                 return record.site
             if self.back_end == "kind":
                 site = site.model_copy(update={"kind_name": site.kind_name or "killpoint"})
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self.folder.mkdir(mode=0o700)
+            self._forget()
+            self.folder.mkdir(mode=0o700, exist_ok=True)
             (self._up_kind if self.back_end == "kind" else self._up_local)(site)
             return site
+
+    def _forget(self) -> None:
+        for name in ("cluster.json", "cluster.part", "kubeconfig", "keeper.log", "socket"):
+            (self.folder / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()
 
     def _save(self, record: Record, kubeconfig: Path) -> None:
         write_private(self.kubeconfig, kubeconfig.read_bytes())
@@ -166,5 +171,5 @@ class Kept:
                 kind.drive(record.site.kind_name or "", self.kubeconfig, "delete")
             elif there:
                 keeper.call(self.folder, "quit")
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self._forget()
             return there

@@ -12,8 +12,10 @@ from killpoint.clusters import docker, waiting
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
+from killpoint.clusters.site import Site
 from killpoint.errors import KillpointError, UsageError
 from killpoint.paths import fixture
+from killpoint.programs import cache
 from killpoint.progress import step
 from killpoint.schedulers.helm import Charted
 
@@ -34,12 +36,43 @@ def command(name: str, kubeconfig: Path, *action: str) -> list[str]:
 
 
 def drive(name: str, kubeconfig: Path, *action: str) -> None:
-    outcome = processes.run(command(name, kubeconfig, *action), seconds=_SECONDS, cwd=kubeconfig.parent)
+    argv, folder = command(name, kubeconfig, *action), processes.scratch()
+    try:
+        outcome = processes.run(argv, seconds=_SECONDS, cwd=folder)
+    finally:
+        processes.discard(folder)
     if not outcome.ok:
         cause = next((line for line in outcome.output.splitlines() if line.startswith("ERROR")), "")
         raise KillpointError(
             f"kind could not {action[0]} {action[1] if action[0] == 'load' else name}: "
             f"{cause.removeprefix('ERROR: ')[:400] + '.' if cause else outcome.tail(3)} {docker.INSTEAD}"
+        )
+
+
+def _config(site: Site) -> Path:
+    return site.kind_config or fixture("kind-config.yaml")
+
+
+def node_image(site: Site) -> str:
+    """Empty if the configuration gives each node its own."""
+    settings = documents.mapping(config := _config(site))
+    if settings.get("kind") != "Cluster":
+        raise UsageError(f"{config}: not a kind configuration: it has no `kind: Cluster`")
+    nodes = settings.get("nodes")
+    own = isinstance(nodes, list) and all(isinstance(node, dict) and node.get("image") for node in nodes)
+    if site.kind_image or (own and not site.kubernetes):
+        return site.kind_image or ""
+    version = site.kubernetes or ""
+    exact = version if version.count(".") == 2 else programs.version("kube-apiserver", version=version)
+    return f"kindest/node:v{exact}"
+
+
+def _require_free(name: str) -> None:
+    """pytest-kind would take over a cluster of the same name, and later delete it."""
+    if docker.nodes(name):
+        raise UsageError(
+            f"there is already a kind cluster named {name}, which killpoint leaves alone. "
+            f"Choose another --kind-name, or use that one with --cluster KUBECONFIG. {docker.INSTEAD}"
         )
 
 
@@ -54,16 +87,10 @@ class KindCluster(RealCluster):
 
     def start(self, crds: Sequence[Object] = ()) -> None:
         site = self.site
-        config = site.kind_config or fixture("kind-config.yaml")
-        image = self._node_image(config)
+        image = node_image(site)
         require()
         self.kind_name = site.kind_name or f"killpoint-{secrets.token_hex(3)}"
-        # pytest-kind would take over a cluster of the same name, and later delete it.
-        if docker.nodes(self.kind_name):
-            raise UsageError(
-                f"there is already a kind cluster named {self.kind_name}, which killpoint leaves alone. "
-                f"Choose another --kind-name, or use that one with --cluster KUBECONFIG. {docker.INSTEAD}"
-            )
+        _require_free(self.kind_name)
         if image:
             docker.get_image(image, "--kind-image names another.")
         for extra in site.kind_load:
@@ -71,10 +98,7 @@ class KindCluster(RealCluster):
         with step(f"Starting the kind cluster {self.kind_name}", estimate=60), stopped_on_error(self.stop):
             self._make_folder()
             self.kubeconfig = self.folder / "kubeconfig"
-            self._undo = self._started.enter_context(processes.Undo())
-            self._undo.on_death(command(self.kind_name, Path("kubeconfig"), "delete"))
-            self._started.callback(self._delete)
-            drive(self.kind_name, self.kubeconfig, "create", str(config), image)
+            self._create(image)
             self._sign_in()
             self._read_version()
             self.install_crds(crds)
@@ -83,18 +107,14 @@ class KindCluster(RealCluster):
             waiting.until(lambda: all(map(_is_ready, self._nodes())), "kind's nodes did not become ready")
             self._survey()
 
-    def _node_image(self, config: Path) -> str:
-        """Empty if the configuration gives each node its own."""
-        settings = documents.mapping(config)
-        if settings.get("kind") != "Cluster":
-            raise UsageError(f"{config}: not a kind configuration: it has no `kind: Cluster`")
-        nodes = settings.get("nodes")
-        own = isinstance(nodes, list) and all(isinstance(node, dict) and node.get("image") for node in nodes)
-        if self.site.kind_image or (own and not self.site.kubernetes):
-            return self.site.kind_image or ""
-        version = self.site.kubernetes or ""
-        exact = version if version.count(".") == 2 else programs.version("kube-apiserver", version=version)
-        return f"kindest/node:v{exact}"
+    def _create(self, image: str) -> None:
+        delete = command(self.kind_name, Path("kubeconfig"), "delete")
+        with cache.locked(f"the name of the kind cluster {self.kind_name}"):
+            _require_free(self.kind_name)  # again, since the downloads took their time
+            self._undo = self._started.enter_context(processes.Undo())
+            self._undo.on_death(delete)
+            self._started.callback(self._delete)
+            drive(self.kind_name, self.kubeconfig, "create", str(_config(self.site)), image)
 
     def _delete(self) -> None:
         if not self.lasting:

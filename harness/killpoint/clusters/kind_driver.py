@@ -3,6 +3,7 @@
 kind_driver KIND KUBECTL NAME KUBECONFIG create CONFIG IMAGE | load IMAGE | delete
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 def main(kind: str, kubectl: str, name: str, kubeconfig: str, action: str, *arguments: str) -> None:
     from pytest_kind import KindCluster
 
+    os.environ["KIND_EXPERIMENTAL_PROVIDER"] = "docker"  # where the name was found to be free
     image = arguments[1] if action == "create" else None
     cluster = KindCluster(name, Path(kubeconfig), image or None, Path(kind), Path(kubectl))
     try:

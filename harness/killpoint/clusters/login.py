@@ -48,7 +48,7 @@ class Login:
         self._settings = Configuration()
         try:
             content = yaml.safe_load(documents.read_text(path))
-            context = _vetted(path, content, context)
+            self.context = context = _vetted(path, content, context)
             loader = KubeConfigLoader(
                 content, context, config_base_path=str(path.parent), temp_file_path=str(folder)
             )

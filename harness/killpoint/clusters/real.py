@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from killpoint import evidence, objects
+from killpoint import objects
 from killpoint.api import ApiError, Object
 from killpoint.clusters import flavors, nodes, waiting
 from killpoint.clusters.attached import Attached
@@ -83,5 +83,4 @@ class RealCluster(Attached):
         return None
 
     def logs(self) -> dict[str, str]:
-        pods = [pod for host in self._hosts for pod in host.pods()]
-        return evidence.pod_logs(self.api, pods, lines=5000)
+        return {name: text for host in self._hosts for name, text in host.logs().items()}

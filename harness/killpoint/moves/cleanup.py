@@ -9,8 +9,9 @@ from killpoint.history import Request
 from killpoint.objects import Object
 from killpoint.proxy import wire
 from killpoint.proxy.server import Forward, Reply
-from killpoint.recorder import Recorder
 from killpoint.trial import Trial, Unanswerable
+
+_IDENTITY = ("name", "uid", "resourceVersion")
 
 
 class _Onlooker:
@@ -18,8 +19,8 @@ class _Onlooker:
 
     reorders = False
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
 
     def saw(self, call: wire.Call, path: str, kind: str) -> Request:
         return Request(at=0, verb=call.verb, resource=call.resource, kind=kind, namespace=call.namespace)
@@ -27,7 +28,12 @@ class _Onlooker:
     async def write(self, record: Request, body: bytes, forward: Forward) -> Reply:
         reply = await forward()
         if record.verb.startswith("delete"):
-            self._recorder.deleted(record.kind, record.namespace)
+            self._trial.recorder.deleted(record.kind, record.namespace)
+        elif reply.code == 201 and "/" not in record.resource:  # what it makes is the trial's too
+            made = wire.metadata(reply.body)
+            record.code, record.alias = reply.code, record.kind
+            record.name, record.uid, record.resource_version = (made.get(k, "") for k in _IDENTITY)
+            await self._trial.injector.stored(record)
         return reply
 
     def reorder(self, items: list[Object]) -> list[Object]:
@@ -37,7 +43,7 @@ class _Onlooker:
 def run(trial: Trial) -> None:
     job, history = trial.job, trial.history
     with contextlib.ExitStack() as undo:
-        proxy = trial.open_proxy(_Onlooker(trial.recorder), undo)
+        proxy = trial.open_proxy(_Onlooker(trial), undo)
         undo.callback(processes.discard, folder := processes.scratch())
         kubeconfig = Path(folder, "kubeconfig")
         write_kubeconfig(kubeconfig, proxy.url, trial.lab.proxy_ca, token := proxy.admit(), history.namespace)

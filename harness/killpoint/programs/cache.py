@@ -1,8 +1,9 @@
 """The user's cache. An entry is a folder that is either whole or absent."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -26,21 +27,27 @@ def entry(key: str, fill: Callable[[Path], None]) -> Path:
     folder = root() / key
     if has(key):
         return folder
+    with locked(key):
+        if not has(key):
+            _make(folder, fill)
+    return folder
+
+
+@contextlib.contextmanager
+def locked(key: str) -> Iterator[None]:
     try:
         (root() / ".locks").mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(root() / ".locks" / key)
         with step(f"Waiting for another killpoint to get {key}"):
             lock.acquire()
         try:
-            if not has(key):
-                _make(folder, fill)
+            yield
         finally:
             lock.release()
     except OSError as error:
         raise Unavailable(
             f"cannot write to the cache {root()} (KILLPOINT_CACHE names another folder): {error}"
         ) from error
-    return folder
 
 
 def _make(folder: Path, fill: Callable[[Path], None]) -> None:

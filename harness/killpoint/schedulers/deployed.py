@@ -108,7 +108,7 @@ class Deployed(Host):
         waiting.until(ready, complaint, evidence=self.evidence, seconds=_READY_SECONDS)
 
     def _kill_pods(self) -> None:
-        assert self.restartable
+        self.require_restartable()
         doomed = self.pods()
         for pod in doomed:
             # With no grace at all the pod would vanish while its process still ran.
@@ -121,7 +121,7 @@ class Deployed(Host):
             self._await_pods()
 
     def stop(self) -> None:
-        assert self.restartable
+        self.require_restartable()
         with self._changing:
             self._paused, self._seen = True, None
             for deployment in self._deployments:
@@ -163,6 +163,9 @@ class Deployed(Host):
         finally:
             self._changing.release()
         return None
+
+    def logs(self) -> dict[str, str]:
+        return evidence.pod_logs(self._api, self.pods(), lines=5000)
 
     def evidence(self) -> str:
         with contextlib.suppress(ApiError):

@@ -23,6 +23,7 @@ class Charted(Deployed):
         self._wanted = version or programs.version(name)
         self._cluster = cluster
         self._load = load
+        self._last_logs: dict[str, str] = {}
         self._chart = CHARTS[name]
         self.stock_config = name not in cluster.site.scheduler_config and name not in cluster.site.values
 
@@ -36,10 +37,14 @@ class Charted(Deployed):
                 self._install_chart()
                 return super().install()
             except KillpointError:
+                self._last_logs = self.logs()
                 # Its webhooks would get in the way of the trials that do not need it.
                 self._helm("uninstall", self.name, "--no-hooks")
                 self._deployments = []
                 raise
+
+    def logs(self) -> dict[str, str]:
+        return self._last_logs or super().logs()
 
     def _install_chart(self) -> None:
         site = self._cluster.site
