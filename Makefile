@@ -23,11 +23,11 @@ run-kind: $(VENV)/.kind
 
 # A real control plane, and no Go build. Most tests wait more than they compute.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not (schedulers or spark or kind or install or slow)" $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not (schedulers or spark or kind or long or slow)" $(ARGS)
 
 # Builds the three schedulers the first time. spark-submit needs Java 17 or later on PATH.
 test-integration: $(VENV)/.spark
-	$(BIN)/pytest -m "(schedulers or spark or install) and not (kind or slow)" $(ARGS)
+	$(BIN)/pytest -m "(schedulers or spark or long) and not (kind or slow)" $(ARGS)
 
 # Needs a Docker engine. tests/kind_support.py says how to run it with no network.
 test-kind: $(VENV)/.dev

@@ -37,6 +37,16 @@ class Outcome:
             for trial in self.trials(**fields)
         }
 
+    def reference(self):
+        """The reference's trials, but for any that met YuniKorn's own race, which docs/schedulers.md describes."""
+        trials = self.trials(subject="killpoint-reference")
+        hit = [t for t in trials if t["known"]]
+        assert {(t["scheduler"], v["cause"]) for t in hit for v in t["violations"]} <= {
+            ("yunikorn", "quota-held")
+        }
+        assert len({t["history"] for t in hit}) <= 3  # a race, and no rule
+        return [trial for trial in trials if trial not in hit]
+
     @property
     def errors(self):
         return [line for line in self.stderr.splitlines() if line.startswith(("killpoint:", "Error:"))]

@@ -73,7 +73,7 @@ def kubectl(kubeconfig, *arguments, stdin=None):
     argv = [
         programs.find("kubectl"),
         f"--kubeconfig={kubeconfig}",
-        f"--cache-dir={kubeconfig}.cache",
+        "--cache-dir=",
         *arguments,
     ]
     return subprocess.run(argv, check=True, input=stdin, stdout=subprocess.PIPE, text=True).stdout

@@ -14,7 +14,7 @@ def test_the_reference_passes_every_suite(tmp_path, number):
     outcome = killpoint(tmp_path, "run", "--strict")
     assert outcome.status == 0
     assert {"kubernetes", "volcano", "yunikorn", "kueue"} <= set(outcome.report["environment"]["components"])
-    reference = outcome.trials(subject="killpoint-reference")
+    reference = outcome.reference()
     assert {trial["verdict"] for trial in reference} == {"pass"}
     assert {trial["suite"] for trial in reference} == SUITES
     assert {trial["scheduler"] for trial in reference} == {"default", "volcano", "yunikorn", "kueue"}

@@ -19,6 +19,7 @@ def failing_jobs(outcome):
     return {trial["job"] for trial in outcome.trials(verdict="fail")}
 
 
+@pytest.mark.long
 def test_no_rollback(tmp_path):
     """The steps are: 1 the ownerless ConfigMap, 2 the driver, 3 the adoption."""
     outcome = run(tmp_path, "no-rollback", "none", "garbage-collection")
@@ -48,7 +49,7 @@ def test_podgroup_before_owner(tmp_path):
 @pytest.mark.parametrize(
     ("schedulers", "jobs"),
     [
-        ("none", {"operator-default"}),
+        pytest.param("none", {"operator-default"}, marks=pytest.mark.long),
         pytest.param(
             "yunikorn",
             {"operator-default", "operator-yunikorn", "submit-yunikorn"},
@@ -64,6 +65,7 @@ def test_placeholders_until_timeout(tmp_path, schedulers, jobs):
     assert causes(outcome) == {("placeholders", "Pod", "kept-after-failure")}
 
 
+@pytest.mark.long
 def test_recover_in_list_order(tmp_path):
     """The driver's name sorts first, so only a reordered list shows it."""
     outcome = run(tmp_path, "recover-in-list-order", "none", "recovery-order")

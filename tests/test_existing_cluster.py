@@ -97,6 +97,7 @@ def test_a_subject_cannot_change_a_bystander(theirs, tools, tmp_path):
     assert everything(theirs) == before
 
 
+@pytest.mark.long
 def test_what_the_cluster_puts_in_every_namespace_is_no_leak(theirs, tools, tmp_path):
     furnished = set()
 
@@ -115,6 +116,7 @@ def test_what_the_cluster_puts_in_every_namespace_is_no_leak(theirs, tools, tmp_
     assert (outcome.status, len(outcome.trials(verdict="pass")), len(furnished)) == (0, 2, 3)
 
 
+@pytest.mark.long
 def test_a_killed_run_is_cleaned_up_after(theirs, tools, tmp_path):
     hold = """kubectl patch pod driver -p '{"metadata":{"finalizers":["example.com/hold"]}}'"""
     script = f"kubectl create priorityclass left --value=1; {POD}; {hold}; touch made; sleep 600"

@@ -64,6 +64,7 @@ def test_a_known_failure_keeps_its_verdict_and_does_not_count(tmp_path, tools):
     assert "KNOWN garbage-collection" in outcome.stdout
 
 
+@pytest.mark.long
 def test_plain_pytest_runs_a_suite_on_any_subject_file(tmp_path, tools):
     jobs = {"leaks": {"command": ["sh", "-ec", CLIENT]}, "sound": {"command": "kubectl run a --image=a"}}
     (tmp_path / "subject.json").write_text(json.dumps({"name": "mine", "jobs": jobs}))

@@ -10,7 +10,7 @@ import sys
 import pytest
 from command import FIXTURES
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.long
 
 ROOT = FIXTURES.parent
 

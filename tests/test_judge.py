@@ -92,7 +92,7 @@ def refusals(call):
         (lambda path: path.write_text(""), "is empty"),
         (lambda path: path.write_bytes(path.read_bytes()[:900]), "is cut short"),
         (lambda path: path.write_bytes(b"\x1f\x8b\x08"), "is not UTF-8"),
-        (lambda path: path.write_text("[" * 100_000), "is not JSON"),
+        (lambda path: path.write_text("[" * 100_000), "nested too deeply"),
         (lambda path: edit(path, lambda data: data.update(schema=2)), "has schema 2"),
         (lambda path: edit(path, lambda data: data.update(trials=1, versions=1)), "valid list"),
     ],

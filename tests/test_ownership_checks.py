@@ -5,8 +5,10 @@ import json
 import pytest
 from shell_subjects import COLLECTION, OWNERS, assert_inconclusive, causes, findings, judge, names, run
 
-from killpoint.history import END, SETTLED
+from killpoint import known, verdicts
+from killpoint.history import END, SETTLED, Action
 from killpoint.moves import lifecycle
+from killpoint.paths import fixture
 
 ROOT = "root=$(pod driver)\n"
 
@@ -225,3 +227,14 @@ def test_a_queue_that_stays_taken_fails(sweep, tmp_path, namespace, monkeypatch,
     history = history_of(trial)
     history.did("probe")[0].detail["control"] = False
     assert_inconclusive(judge(history, COLLECTION), "volcano admitted nothing, even in a new queue")
+
+
+@pytest.mark.parametrize(("version", "accepted"), [("1.8.0", True), ("1.9.0", False)])
+def test_quota_that_yunikorn_keeps_is_known_for_one_version_only(sweep, history_of, version, accepted):
+    history = history_of(run(sweep, "pod driver")["clean"])
+    history.schedulers = {"yunikorn": version}
+    detail = {"scheduler": "yunikorn", "admitted": False, "seconds": 45, "control": True}
+    history.actions.append(Action(at=0, what="probe", seen=0, detail=detail))
+    upstream = known.load(fixture("known-upstream.yaml"))
+    result = verdicts.judge(history, [COLLECTION], upstream, id="again", suite="test")
+    assert (causes(result), bool(result.known)) == ({"quota-held"}, accepted)

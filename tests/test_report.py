@@ -202,7 +202,7 @@ def test_a_full_run_makes_a_small_page_and_holds_few_histories_at_once(runs, mon
 
 
 def test_missing_and_damaged_histories_cost_only_their_own_evidence(runs):
-    store = runs.copy("run", one("kill-after-3", history="../report.json"))
+    store = runs.copy("run", one("kill-after-3", history="report.json"))
     files = {trial.id: store.folder / trial.history for trial in store.report().trials}
     files["clean"].unlink()
     files["kill-after-1"].write_text('{"schema": 1, "job"')

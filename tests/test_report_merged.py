@@ -6,10 +6,10 @@ import pytest
 from command import killpoint
 from report_support import LEAK, Runs, accepted, components, every, mended, merge, one, parse, rendered
 
-from killpoint import replays
 from killpoint.errors import UsageError
 from killpoint.report.merged.upgrades import version_order
 from killpoint.results import Shard
+from killpoint.store import Store
 
 newer = every(subject_version="1.10")
 doubted = one("kill-after-1", verdict="inconclusive", reason="a gap in a watch")
@@ -202,7 +202,8 @@ def test_the_output_stands_alone(runs, out, tmp_path):
             assert "missing or damaged" not in target
             assert str(tmp_path) not in target
     _, _, folder, trial = merged.data["rows"][0]["cells"]["sweep"]["findings"][0]["replay"].split()
-    assert replays.load(moved / folder, trial).result.verdict == "fail"
+    [stored] = [t for t in Store(moved / folder).report().trials if t.id == trial]
+    assert (stored.verdict, Store(moved / folder).history(stored.history).faults[0].step) == ("fail", 1)
 
 
 def test_the_standalone_page_has_its_findings_and_no_links(runs, out):
@@ -219,8 +220,9 @@ def test_files_outside_a_run_are_not_published(runs, out, tmp_path):
     edits = (one("clean", history="../../private.json"), one("kill-after-1", history=str(private)))
     store = runs.copy("run", *edits, one("kill-after-2", history="histories/link.json"))
     (store.folder / "histories" / "link.json").symlink_to(private)
-    assert merge(out, store).status == 1
-    assert not any(b"not for upload" in content for content in contents(out).values())
+    with pytest.raises(UsageError, match="outside the run's folder"):
+        merge(out, store)
+    assert not out.exists()
 
 
 def test_a_second_merge_replaces_only_what_the_first_wrote(runs, out):
@@ -265,7 +267,7 @@ def test_out_can_lie_among_the_inputs_and_is_not_read_back(runs):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[:200], "not JSON"),
+        (lambda text: text[:200], "cut short"),
         (lambda text: "[" * 100_000, "nested too deeply"),
         (lambda text: text.replace('"schema": 1', '"schema": 2'), "schema 2.*Upgrade"),
         (lambda text: text.replace('"verdict": "fail"', '"verdict": "fine"'), "trials.2.verdict"),

@@ -155,6 +155,7 @@ kubectl get secret/key pod/driver -o yaml
 """
 
 
+@pytest.mark.long
 def test_no_byte_of_a_run_or_its_replay_holds_a_secret(tmp_path, tools, call):
     value = "in-a-secret-1"
     (tmp_path / "value").write_text(value)

@@ -84,6 +84,7 @@ class History(BaseModel):
     job: Job
     scenario: str
     namespace: str = ""
+    schedulers: dict[str, str] = {}  # name to version
     settle: float
     timeout: float
     plan: list[Step] = []  # the clean run's steps

@@ -101,7 +101,8 @@ def load(path: Path, text: str | None = None) -> list[Known]:
 def mark(entries: Sequence[Known], history: History, violations: Sequence[Violation]) -> None:
     """Give each violation of a trial the reason of the first entry that accepts it, or none."""
     job = history.job
-    entries = [e for e in entries if e.covers(job.subject, job.version, job.name, job.scheduler)]
+    schedulers = (job.scheduler, *map("@".join, history.schedulers.items()))
+    entries = [e for e in entries if any(e.covers(job.subject, job.version, job.name, s) for s in schedulers)]
     seen = twins.Twins(history, violations) if violations and any(e.alias for e in entries) else None
 
     def accepts(entry: Known, violation: Violation) -> bool:

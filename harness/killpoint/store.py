@@ -93,7 +93,9 @@ class Store:
             data = json.loads(text)
         except UsageError as error:
             raise UsageError(str(error).replace(str(self._root / name), str(path), 1)) from error
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise UsageError(f"{path} is damaged: it is nested too deeply") from None
+        except ValueError as error:
             cause = "is cut short" if text.count("{") > text.count("}") else f"is not JSON ({error})"
             raise UsageError(f"{path} is damaged: it {cause if text.strip() else 'is empty'}") from error
         if not isinstance(data, dict) or "schema" not in data:

@@ -76,6 +76,7 @@ class Trial:
         schedulers = [lab.scheduler(name) for name in job.scheduler_names]
         self.sandbox = Sandbox(lab.cluster, schedulers)
         history.namespace = self.sandbox.name
+        history.schedulers = {scheduler.name: scheduler.version for scheduler in schedulers}
         loop.run(lab.observer.subscribe(history.namespace, self.recorder))
         undo.callback(self._clean_up)
         self.sandbox.open(flavor)

@@ -16,7 +16,7 @@ from killpoint.errors import KillpointError, UsageError
 from killpoint.progress import step
 
 PARTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-_LOG_CHARACTERS = 2**20
+_LOG_CHARACTERS = 2**23
 _CANARY = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
 
 

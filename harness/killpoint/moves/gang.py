@@ -13,6 +13,7 @@ from killpoint.trial import PATIENCE, Trial, Unanswerable
 
 _GAP = 1.1  # creation times have whole seconds
 _LATE_IN_A_SECOND = 0.75
+_TIE_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -39,25 +40,40 @@ class CreateGangs:
 
     def play(self, trial: Trial) -> None:
         first = len(trial.history.did("create-gang"))
-        waiting = []
-        for number in range(first, first + self.count):
-            driver, executors = _read(trial, number)
-            if self.tied and (fraction := time.time() % 1) > _LATE_IN_A_SECOND:
-                time.sleep(1 - fraction)
-            waiting.append((_put(trial, driver), executors if self.executors else []))
-            if self.tied:
-                self._complete(trial, *waiting.pop())
-        if waiting and self.executors:
-            time.sleep(_GAP)
-        for driver, executors in waiting:
-            self._complete(trial, driver, executors)
+        numbers = range(first, first + self.count)
+        if self.tied:
+            made = [_tied(trial, number) for number in numbers]
+        else:
+            read = [_read(trial, number) for number in numbers]
+            waiting = [
+                (_put(trial, driver), executors if self.executors else []) for driver, executors in read
+            ]
+            time.sleep(_GAP if self.executors else 0)
+            made = [_complete(trial, *gang) for gang in waiting]
+        for pods in made:
+            members = list(map(objects.uid, pods))
+            trial.recorder.act("create-gang", members[0], members=members, tied=self.tied)
         trial.catch_up()
 
-    def _complete(self, trial: Trial, driver: Object, executors: list[Object]) -> None:
-        for pod in executors:
-            pod["metadata"]["ownerReferences"] = [objects.owner_reference(driver)]
-        members = [objects.uid(driver), *(objects.uid(_put(trial, pod)) for pod in executors)]
-        trial.recorder.act("create-gang", objects.uid(driver), members=members, tied=self.tied)
+
+def _tied(trial: Trial, number: int) -> list[Object]:
+    """A busy machine can miss the driver's second. The recoverer is down, so the gang can be made again."""
+    for tries_left in reversed(range(_TIE_TRIES)):
+        driver, executors = _read(trial, number)
+        if (fraction := time.time() % 1) > _LATE_IN_A_SECOND or tries_left < _TIE_TRIES - 1:
+            time.sleep(1 - fraction)
+        pods = _complete(trial, _put(trial, driver), executors)
+        if len({pod["metadata"]["creationTimestamp"] for pod in pods[:2]}) == 1 or not tries_left:
+            break
+        trial.sandbox.remove(reversed(pods))
+        trial.recorder.deleted("Pod", trial.history.namespace)
+    return pods
+
+
+def _complete(trial: Trial, driver: Object, executors: list[Object]) -> list[Object]:
+    for pod in executors:
+        pod["metadata"]["ownerReferences"] = [objects.owner_reference(driver)]
+    return [driver, *(_put(trial, pod) for pod in executors)]
 
 
 def _read(trial: Trial, number: int) -> tuple[Object, list[Object]]:

@@ -53,8 +53,6 @@ def _run_folders(top: Path, copies: Path) -> Iterator[Path]:
 def _read(folder: Path) -> Input:
     try:
         report = Store(folder).report()
-    except RecursionError:
-        raise UsageError(text.line(f"{folder / 'report.json'} is damaged: it is nested too deeply")) from None
     except UsageError as error:
         raise UsageError(text.line(str(error))) from error
     if twice := [id for id, same in text.grouped(report.trials, lambda t: t.id).items() if same[1:]]:
