@@ -38,7 +38,7 @@ class Outcome:
         }
 
     def reference(self):
-        """The reference's trials, but for any that met YuniKorn's own race, which docs/schedulers.md describes."""
+        """The reference's trials, but for any that met YuniKorn's own race (docs/schedulers.md)."""
         trials = self.trials(subject="killpoint-reference")
         hit = [t for t in trials if t["known"]]
         assert {(t["scheduler"], v["cause"]) for t in hit for v in t["violations"]} <= {
