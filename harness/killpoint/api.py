@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ Object = dict[str, Any]
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+_DELETES_AT_ONCE = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
 
 
@@ -202,13 +203,23 @@ class Api:
     def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
         return loop.run(self.aio.delete(obj, now=now, grace=grace))
 
-    def discard(self, obj: Object) -> None:
-        """Delete it at once. Kubernetes' own finalizers stay: they may guard a volume or a load balancer."""
-        finalizers = obj["metadata"].get("finalizers") or []
-        kept = [name for name in finalizers if "kubernetes.io/" in name]
-        if self.delete(obj, now=True) and kept != finalizers:
-            with contextlib.suppress(ApiError):  # its own controller may have been quicker
-                self.patch(obj, {"metadata": {"uid": obj["metadata"]["uid"], "finalizers": kept or None}})
+    def discard(self, doomed: Iterable[Object]) -> None:
+        """Delete at once. Kubernetes' own finalizers stay: they may guard a volume or a load balancer."""
+        few = asyncio.Semaphore(_DELETES_AT_ONCE)
+
+        async def one(obj: Object) -> None:
+            finalizers = obj["metadata"].get("finalizers") or []
+            kept = [name for name in finalizers if "kubernetes.io/" in name]
+            async with few:
+                if await self.aio.delete(obj, now=True) and kept != finalizers:
+                    patch = {"metadata": {"uid": obj["metadata"]["uid"], "finalizers": kept or None}}
+                    with contextlib.suppress(ApiError):  # its own controller may have been quicker
+                        await self.aio.patch(obj, patch)
+
+        async def every() -> None:
+            await asyncio.gather(*map(one, doomed))
+
+        loop.run(every())
 
     def exists(self, obj: Object) -> bool:
         """Whether there is one of this name, and of this UID if `obj` has one."""

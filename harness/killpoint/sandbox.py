@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from killpoint.clusters.base import Cluster
 from killpoint.objects import Object
@@ -42,11 +42,7 @@ class Sandbox:
                 time.sleep(_POLL_SECONDS)
             return True
         finally:
-            self.remove([probe])
-
-    def remove(self, leftovers: Iterable[Object]) -> None:
-        for obj in leftovers:
-            self._api.discard(obj)
+            self._api.discard([probe])
 
     def close(self) -> None:
         for queue in reversed(self.queues):

@@ -132,7 +132,7 @@ class Trial:
                 if not (remaining := leftovers()) and not self.recorder.lag():
                     self.sandbox.close()
                     break
-                self.sandbox.remove(remaining)
+                self.api.discard(remaining)
                 self.recorder.changed.wait(_TICK)
         except ApiError as error:
             self.history.doubts.append(f"cleaning up failed: {error}")

@@ -113,9 +113,9 @@ def _undo_notes(api: Api, home: Object) -> None:
 
 def _free(api: Api, held: Iterable[Object]) -> None:
     """The subject that owes these finalizers is dead."""
-    for obj in held:
-        if obj["metadata"].get("finalizers") and obj["kind"] != "CustomResourceDefinition":
-            api.discard(obj)
+    api.discard(
+        o for o in held if o["metadata"].get("finalizers") and o["kind"] != "CustomResourceDefinition"
+    )
 
 
 def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:

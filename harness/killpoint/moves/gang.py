@@ -65,7 +65,7 @@ def _tied(trial: Trial, number: int) -> list[Object]:
         pods = _complete(trial, _put(trial, driver), executors)
         if len({pod["metadata"]["creationTimestamp"] for pod in pods[:2]}) == 1 or not tries_left:
             break
-        trial.sandbox.remove(reversed(pods))
+        trial.api.discard(pods)
         trial.recorder.deleted("Pod", trial.history.namespace)
     return pods
 
