@@ -73,10 +73,12 @@ class CommandRunner:
         job = self._job
         env = child_env({key: fill(value, blanks) for key, value in job.env.items()})
         env["KUBECONFIG"] = blanks["kubeconfig"]
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), scripts_folder()])
         # kubectl would otherwise leave a folder in the user's home for each proxy's port.
         env.setdefault("KUBECACHEDIR", str(Path(blanks["kubeconfig"]).with_name("cache")))
         argv = [job.executable(), *(fill(argument, blanks) for argument in job.command[1:])]
+        # A program of this virtual environment expects it to be active: pyspark looks for its `python3`.
+        folders = [env.get("PATH", os.defpath), scripts_folder()]
+        env["PATH"] = os.pathsep.join(folders[::-1] if Path(argv[0]).parent == Path(folders[1]) else folders)
         try:
             self._process = Process(argv, env=env, cwd=job.folder, output=self._writing)
         except OSError as error:
