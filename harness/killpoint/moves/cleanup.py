@@ -62,4 +62,3 @@ def run(trial: Trial) -> None:
     # After a fault it may well miss something that was never made. What remains is what counts.
     if status and not trial.faults:
         raise Unanswerable(f"the clean-up command exited with status {status} after the clean run")
-    trial.catch_up()

@@ -174,6 +174,7 @@ class DeleteRoot:
             for root in trial.find("root"):
                 trial.remove(root)
         trial.recorder.act("delete-root")
+        trial.catch_up()  # or nothing would seem due for collection yet
 
 
 @dataclass(frozen=True)
