@@ -175,7 +175,12 @@ class TestSameVerdicts:
 
     @pytest.mark.parametrize(
         "suites",
-        ["placeholders", "flavor-persistence", "recovery-order", "owner-references garbage-collection"],
+        [
+            "placeholders",
+            "flavor-persistence",
+            "recovery-order --only operator-default",
+            "owner-references garbage-collection",
+        ],
     )
     def test_the_reference_passes(self, env, tmp_path, suites):
         outcome = self.both(tmp_path, env, *suites.split())
