@@ -60,14 +60,24 @@ class TestSmoke:
         assert outcome.report["environment"]["components"]["volcano"] == programs.version("volcano")
         assert outcome.faults(verdict="fail") == at("kill-after", 1, 2) | at("kill-before", 2, 3)
         assert not outcome.trials(verdict="inconclusive")
-        clean = history(outcome, outcome.trials(faults=[])[0])
-        assert "pi-driver.driver" in clean["logs"]
-        assert any("Started Pod pi-driver" in event for event in clean["events"])
         logs = {path.name: path.read_text() for path in (tmp_path / "killpoint-runs/latest/logs").iterdir()}
         assert "Scheduler completes" in next(
             text for name, text in logs.items() if "volcano-scheduler" in name
         )
         assert "pi-driver" in logs["events.log"]
+
+    def test_a_pod_really_runs_and_its_log_is_kept(self, env, tools, tmp_path):
+        script = """
+        kubectl run driver --image=busybox --image-pull-policy=IfNotPresent \\
+          --overrides='{"spec":{"terminationGracePeriodSeconds":1}}' -- sh -c 'echo hello; exec sleep 600'
+        kubectl wait --for=condition=Ready pod/driver --timeout=90s
+        """
+        options = ("--cluster", "kind", "--faults", "kill-before", "--timeout", "120")
+        outcome = killpoint(tmp_path, "sweep", *options, "--", "sh", "-ec", script, env=env | tools)
+        assert outcome.status == 0
+        clean = history(outcome, outcome.trials(id="clean")[0])
+        assert clean["logs"] == {"driver.driver": "hello\n"}
+        assert any("Scheduled Pod driver" in event for event in clean["events"])
 
     def test_a_restart_kills_the_schedulers_pod_unless_the_cluster_is_the_users(self, env, tmp_path):
         config = Path(env["KILLPOINT_STATE"], "kept-kind", "kubeconfig")

@@ -127,17 +127,21 @@ class Trial:
         try:
             deadline = time.monotonic() + PATIENCE
             # Controllers may make more while their parents are going. What is left goes with the run.
-            while self.lab.tidy and not self.lab.cancelled.is_set() and time.monotonic() < deadline:
+            while self.lab.tidy and not self.lab.cancelled.is_set():
                 self.recorder.changed.clear()
-                if not (remaining := leftovers()) and not self.recorder.lag():
-                    self.sandbox.close()
+                with contextlib.suppress(ApiError):  # the verdict is in, so a busy server is only tried again
+                    if not (remaining := leftovers()) and not self.recorder.lag():
+                        return self.sandbox.close()
+                    self.api.discard(remaining)
+                if time.monotonic() > deadline or self.lab.trouble():
+                    # Only what is outside the namespace can get in the way of another trial.
+                    for obj in [o for o in leftovers() if objects.namespace(o) != self.history.namespace][:1]:
+                        self.history.doubts.append(f"cleaning up failed: {objects.label(obj)} is still there")
                     break
-                self.api.discard(remaining)
                 self.recorder.changed.wait(_TICK)
-        except ApiError as error:
-            self.history.doubts.append(f"cleaning up failed: {error}")
         finally:
             loop.run(self.lab.observer.unsubscribe(self.recorder))
+        return None
 
     # Waiting
 

@@ -121,10 +121,18 @@ def _await_exit(trial: Trial) -> None:
         is_following = bool(history.requests) and not history.requests[-1].alias
         if is_following and writes == len(history.writes()):
             for uid, pod in history.state().items():
-                if objects.is_pod(pod) and uid not in completed and not history.plays(pod, "placeholders"):
+                if uid not in completed and _can_complete(trial, pod):
                     completed.add(uid)
                     trial.finish(pod, failed=False)
         writes = len(history.writes())
+
+
+def _can_complete(trial: Trial, pod: Object) -> bool:
+    if not objects.is_pod(pod) or trial.history.plays(pod, "placeholders"):
+        return False
+    # A real pod takes a while to start, and the client may be waiting for just that.
+    is_starting = trial.lab.cluster.runs_pods and objects.phase(pod) == "Pending"
+    return not is_starting or bool(objects.pull_failure(pod))
 
 
 def _choose_root(trial: Trial) -> None:
