@@ -3,7 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run run-kind test test-integration test-kind test-all lint install merge cache-key
+# What docs/compatibility.md covers.
+KUBERNETES := 1.34 1.33
+SPARK_TESTED := 4.3.0
+SPARK := $(SPARK_TESTED) 3.5.10
+# The pyspark package of 3.5 cannot make a PodGroup.
+JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
+JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
+RUNS := killpoint-runs/compatibility
+
+.PHONY: run run-kind test test-integration test-kind test-all lint install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
@@ -41,6 +50,28 @@ merge: $(VENV)/.run
 cache-key:
 	@cat fixtures/programs/pins.toml fixtures/programs/*/go.* | sha256sum | cut -c1-16
 
+# Only what is missing from $(RUNS) is run, so delete that folder to start afresh.
+compatibility: $(foreach k,$(KUBERNETES),$(RUNS)/reference_$(k) $(foreach s,$(SPARK),$(RUNS)/spark_$(s)_$(k)))
+	$(BIN)/killpoint report $^ --standalone --out $(RUNS)-report
+	cp $(RUNS)-report/compatibility.md docs/compatibility.md
+
+$(RUNS)/reference_%: | $(VENV)/.run
+	rm -rf $@.part
+	$(BIN)/killpoint run --kubernetes $* --out $@.part
+	mv $@.part $@
+
+$(RUNS)/spark_%: version = $(word 1,$(subst _, ,$*))
+$(RUNS)/spark_%: | $(VENV)/.run $(SPARK:%=$(VENV)/spark-%)
+	rm -rf $@.part
+	SPARK_HOME=$(abspath $(VENV))/spark-$(version)/pyspark; export SPARK_HOME; PATH=$$SPARK_HOME/bin:$$PATH \
+	$(BIN)/killpoint run owner-references garbage-collection --subject fixtures/spark/subject.yaml \
+		$(JOBS_$(firstword $(subst ., ,$*))) --subject-version $(version) --known-failures fixtures/spark/known.yaml \
+		--kubernetes $(word 2,$(subst _, ,$*)) --out $@.part
+	mv $@.part $@
+
+$(SPARK:%=$(VENV)/spark-%): $(VENV)/spark-%: | $(VENV)/.run
+	$(BIN)/python $(INSTALL) --no-compile --no-deps --target $@ pyspark==$*
+
 $(VENV)/.run: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "killpoint needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -54,5 +85,5 @@ $(VENV)/.kind $(VENV)/.dev: $(VENV)/.%: $(VENV)/.run
 	@touch $@
 
 $(VENV)/.spark: $(VENV)/.dev
-	$(BIN)/python $(INSTALL) pyspark==4.3.0
+	$(BIN)/python $(INSTALL) pyspark==$(SPARK_TESTED)
 	@touch $@
