@@ -5,8 +5,8 @@ The queue has two flavors, each on tainted nodes. The tests give the quota to di
 
 import pytest
 
-from killpoint.moves.flavor import QUEUE_LABEL
 from killpoint.plan import after_admission
+from killpoint.reservations import QUEUE_LABEL
 from killpoint.scenario import LABEL_REMOVED
 from killpoint.session import Sweeper
 

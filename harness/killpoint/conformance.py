@@ -12,7 +12,7 @@ from killpoint.processes import child_env
 from killpoint.subject import Job
 
 SUITES = ("owner-references", "garbage-collection", "placeholders", "recovery-order", "flavor-persistence")
-TRAITS = (*subject.FEATURES, "program", "scheduler", "rerun", "root")
+TRAITS = (*subject.FEATURES, "program", "scheduler", "rerun", "root", "returns")
 
 
 def jobs(file: Path | None, defect: str | None, named: Sequence[str] | None) -> list[Job]:
@@ -68,8 +68,9 @@ def _with_defect(reference: list[Job], defect: str) -> list[Job]:
 def has(job: Job, needs: Sequence[str]) -> bool:
     """Beside its features, a job is a `program` or a `scheduler` on its own, and may have `rerun`.
 
-    One that has no clean-up command has a `root`.
+    One that has no clean-up command has a `root`. An operator `returns` after a kill, as does a rerun.
     """
     traits = {*job.features, "program" if job.has_program else "scheduler", *(["rerun"] if job.rerun else [])}
     traits |= {"root"} if job.has_program and not job.cleanup else set()
+    traits |= {"returns"} if job.is_operator or job.rerun else set()
     return set(needs) <= traits

@@ -127,6 +127,10 @@ class ContainerRunner:
     def busy(self) -> bool:
         return self._status is None and self._tree is not None and self._tree.busy()
 
+    def terminate(self) -> None:
+        with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
+            self._container.get_wrapped_container().kill("SIGTERM")
+
     def kill(self) -> None:
         if self._follower and self._status is None:
             with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeVar
 
 from killpoint import checks, faults, objects
 from killpoint.checks.base import Judgement
-from killpoint.faults.base import Fault, Stage
+from killpoint.faults.base import Fault, Place, Stage
 from killpoint.faults.edits import role_named
-from killpoint.history import END, SETTLED, History, State
+from killpoint.history import END, SETTLED, History
 
 Object = dict[str, Any]
 
@@ -32,7 +32,10 @@ class Inconclusive(Exception):
 
 _Rule = TypeVar("_Rule", bound=Callable[[Record], Iterable[tuple[Object, str]]])
 _Strike = TypeVar("_Strike", bound=Callable[[Stage], int | None])
-_BUILT_IN = {*checks.CHECKS, *faults.KINDS, "all"}
+# A user's own check or fault replaces one that was built in later, so that an upgrade breaks no test.
+_BUILT_IN = {"owner-references", "garbage-collection", "placeholders", "recovery-order", "flavor-persistence"}
+_BUILT_IN |= {"progress", "all", "kill-before", "kill-after", "reject", "lost-reply", "restart", "reorder"}
+_BUILT_IN |= {"restart-scheduler", "edit", "remove-label", "delete", "fail-pod"}
 
 
 def _vet(name: str) -> None:
@@ -89,8 +92,8 @@ def fault(
     role = needs and role_named(needs)
 
     def register(strike: _Strike) -> _Strike:
-        def fits(_: Fault, clean: History, state: Callable[[], State]) -> bool:
-            return not role or any(not objects.terminating(obj) for obj in clean.cast(state(), role))
+        def fits(_: Fault, place: Place) -> bool:
+            return not role or bool(place.cast(role))
 
         members: Mapping[str, object] = {
             "kind": name,

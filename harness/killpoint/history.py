@@ -15,6 +15,7 @@ State = dict[str, Object]  # objects by UID
 
 # Marks that scenarios set and checks read.
 SETTLED = "settled"
+FINISHED = "finished"
 RECOVERED = "recovered"
 END = "end"
 
@@ -77,6 +78,23 @@ class FaultRecord(BaseModel):
     fired_at: float | None = None
 
 
+class EndState(BaseModel):
+    """What every clean run had at one mark. Objects are named by alias."""
+
+    made: list[str]
+    gone: list[str] = []  # what the subject had made, and was no longer there
+    reports: dict[str, str] = {}  # what the root's status said
+
+
+class Baseline(BaseModel):
+    """What the clean runs agree on."""
+
+    ends: dict[str, EndState] = {}  # by mark
+    most: dict[str, int] = {}  # by alias, how many workloads there were
+    placed: list[str] = []  # the aliases that carried the admitted flavor
+    deletion_seconds: float | None = None  # None if the deletion never ended
+
+
 class History(BaseModel):
     model_config = ConfigDict(populate_by_name=True)
 
@@ -87,7 +105,9 @@ class History(BaseModel):
     schedulers: dict[str, str] = {}  # name to version
     settle: float
     timeout: float
-    plan: list[Step] = []  # the clean run's steps
+    plan: list[Step] = []  # the clean run's steps, then any that are behind a first fault
+    baseline: Baseline | None = None  # where a check compares the trial with the clean run
+    restless: bool = False  # the clean run's subject never went quiet
     expected: list[str] = []  # aliases of what the clean run's subject had made once settled
     root_alias: str = ""  # where the subject makes the root
     faults: list[FaultRecord] = []
@@ -111,6 +131,22 @@ class History(BaseModel):
     def mark(self, what: str) -> Action | None:
         return next(reversed(self.did(what)), None)
 
+    def stage(self, at: float) -> int:
+        return sum(action.at < at for action in self.actions if action.detail.get("mark"))
+
+    def meddling(self, until: float) -> list[Action]:
+        """What faults had done to the job's objects by then, so that it is no longer the clean run's job."""
+        return [
+            action
+            for action in self.actions
+            if action.what in ("delete", "fail", "edit")
+            and action.at <= until
+            and not action.detail.get("planned")
+        ]
+
+    def clean_steps(self) -> list[Step]:
+        return [step for step in self.plan or self.steps() if not step.behind]
+
     def lives(self) -> dict[str, list[Version]]:
         """The versions of each of the job's objects. What it was given, or is meant to leave, is left out."""
         lives: dict[str, list[Version]] = {}
@@ -122,6 +158,9 @@ class History(BaseModel):
             for uid, life in lives.items()
             if (uid not in written and objects.is_furniture(life[0].object)) or self._survives(life[0].object)
         }
+        if not self.job.is_operator and self.exits and self.exits[-1].code:
+            # A client that was told that an object exists, and gave up, is right to leave it alone.
+            given |= {uid for uid, r in written.items() if r.refused == 409 and uid not in self.roots}
         while more := {
             uid
             for uid, life in lives.items()
@@ -175,7 +214,7 @@ class History(BaseModel):
     def steps(self) -> list[Step]:
         """The writes that the API server accepted, as a sweep numbers them."""
         found: list[Step] = []
-        counts: Counter[tuple[str, str, str]] = Counter()
+        counts: Counter[object] = Counter()
         marks = [action for action in self.actions if action.detail.get("mark")]
         adoptions = {
             (uid, next((objects.version(v.object) for v in life if objects.owners(v.object)), ""))
@@ -183,7 +222,8 @@ class History(BaseModel):
             if not objects.owners(life[0].object)
         }
         for request in self.writes():
-            counts[request.write] += 1
+            stage = sum(mark.at < request.at for mark in marks)
+            counts.update([request.write, (stage, request.write)])
             found.append(
                 Step(
                     number=len(found) + 1,
@@ -194,6 +234,8 @@ class History(BaseModel):
                     phase=next((mark.what for mark in marks if mark.at >= request.at), ""),
                     creates=request.creates,
                     adopts=(request.uid, request.resource_version) in adoptions,
+                    stage=stage,
+                    nth=counts[stage, request.write],
                 )
             )
         return found
@@ -207,6 +249,8 @@ class History(BaseModel):
         if any(objects.annotations(obj).get(key) == "true" for key in _YUNIKORN_PLACEHOLDER):
             return role == "placeholders"
         selector = getattr(self.job.roles, role)
+        if selector is None and role == "finisher":
+            return self.plays(obj, "driver")
         if selector is None:
             return role == "driver" and objects.uid(obj) in self.roots
         return label_selectors.matches(selector.replace("{id}", self.namespace), objects.labels(obj))

@@ -2,43 +2,66 @@
 
 import asyncio
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import aiohttp
 
 from killpoint import steps
 from killpoint.errors import KillpointError
-from killpoint.faults import Chain, Fault, Stage
+from killpoint.faults import Fault
 from killpoint.history import FaultRecord, Request
-from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.proxy import wire
 from killpoint.proxy.server import Forward, Reply, refusal
-from killpoint.recorder import Recorder
+
+if TYPE_CHECKING:
+    from killpoint.trial import Trial
+
+_Answer = tuple[int, str]  # the status code that is sent in place of the real answer, and its reason
+_MESSAGES = {"AlreadyExists": '{resource} "{name}" already exists'}
 
 
 class Injector:
     """Lives on the loop. Faults run in a thread, so they can use the synchronous API."""
 
-    def __init__(self, recorder: Recorder, lab: Lab, faults: Chain, stage: Stage) -> None:
-        self._recorder = recorder
-        self._history = recorder.history
-        self._observer = lab.observer
-        self._cluster = lab.cluster
-        self._stage = stage
-        self._history.faults = [FaultRecord(kind=f.kind, spec=f.spec, step=f.step) for f in faults]
-        self._faults = list(zip(faults, self._history.faults, strict=True))
-        self._aliases = steps.Aliases(self._history.namespace, (step.alias for step in self._history.plan))
-        self._accepted: Counter[tuple[str, str, str]] = Counter()
-        self.reorders = any(fault.when == "list" for fault in faults)
+    def __init__(self, trial: "Trial") -> None:
+        self._trial = trial
+        self._recorder = trial.recorder
+        self._history = history = trial.history
+        self._observer = trial.lab.observer
+        self._cluster = trial.lab.cluster
+        history.faults = [FaultRecord(kind=f.kind, spec=f.spec, step=f.step) for f in trial.faults]
+        self._faults = list(zip(trial.faults, history.faults, strict=True))
+        self._aliases = steps.Aliases(history.namespace, (step.alias for step in history.plan))
+        self._accepted: Counter[object] = Counter()  # by write, and by stage and write
+        self.reorders = any(fault.when == "list" for fault in trial.faults)
         self.kills = 0
+        self.striking = 0
+
+    def _times(self, step: steps.Step) -> tuple[int, int]:
+        """How often a step's write has been accepted, and which of those is the step."""
+        if step.nth:
+            return self._accepted[step.stage, step.write], step.nth
+        return self._accepted[step.write], step.occurrence
 
     def took(self, step: steps.Step) -> bool:
-        return self._accepted[step.write] >= step.occurrence
+        accepted, wanted = self._times(step)
+        return accepted >= wanted
+
+    @property
+    def struck(self) -> bool:
+        return any(record.fired_at is not None and record.step for _, record in self._faults)
+
+    def is_due(self, phase: str) -> bool:
+        """Whether a fault of this phase has yet to fire."""
+        waiting = (record.step for _, record in self._faults if record.fired_at is None and record.step)
+        return any(self._history.plan[number - 1].phase == phase for number in waiting)
 
     @property
     def refusing(self) -> bool:
-        """Whether a lasting fault is in force."""
-        return any(self._again(fault, record) for fault, record in self._faults)
+        """Whether a fault is being done, or a lasting one is in force."""
+        lasting = any(self._again(fault, record) for fault, record in self._faults)
+        return lasting or self.striking > 0 or self._trial.proxy.disruptions.in_force
 
     def saw(self, call: wire.Call, path: str, kind: str) -> Request:
         request = Request(
@@ -49,7 +72,7 @@ class Injector:
             namespace=call.namespace,
             name=call.name,
         )
-        self._history.requests.append(request)
+        self._recorder.heard(request)
         return request
 
     def reorder(self, items: list[Object]) -> list[Object]:
@@ -64,15 +87,16 @@ class Injector:
         is_new = self._identify(record, body)
         kills = self.kills
         try:
-            code = await self._fire("before", record, self._accepted[record.write] + 1)
-            if code is None and kills == self.kills:
+            answer = await self._fire("before", record)
+            if answer is None and kills == self.kills:
                 reply = await self._forward(record, forward)
                 if record.accepted:
-                    code = await self._fire("after", record, self._accepted[record.write])
-                if code is None and kills == self.kills:
+                    answer = await self._fire("after", record)
+                if answer is None and kills == self.kills:
                     return reply
-            record.refused = code if kills == self.kills else 0
-            return refusal(record.refused, "refused by killpoint") if record.refused else None
+            record.refused, reason = answer if answer and kills == self.kills else (0, "")
+            message = _MESSAGES.get(reason, "refused by killpoint").format_map(dict(record))
+            return refusal(record.refused, message, reason) if record.refused else None
         finally:
             if is_new and not record.accepted:
                 self._aliases.release(record.alias)
@@ -117,7 +141,7 @@ class Injector:
             self._aliases.bind(request.kind, request.namespace, request.name, request.alias)
         if request.creates and self._is_root(request.alias):
             self._history.roots.append(request.uid)
-        self._accepted[request.write] += 1
+        self._accepted.update([request.write, (self._history.stage(request.at), request.write)])
         await self.stored(request)
         return reply
 
@@ -140,25 +164,41 @@ class Injector:
     def _is_root(self, alias: str) -> bool:
         """The root's twin, or one more like it that the clean run did not make, as after a rerun."""
         root = self._history.root_alias
-        planned = any(step.alias == alias for step in self._history.plan)
+        planned = any(step.alias == alias and not step.behind for step in self._history.plan)
         return alias == root or (steps.base(alias) == steps.base(root) and not planned)
 
     def _again(self, fault: Fault, record: FaultRecord) -> int | None:
         return None if record.fired_at is None else fault.again(self._recorder.now() - record.fired_at)
 
-    async def _fire(self, when: str, request: Request, occurrence: int) -> int | None:
-        code = None
+    async def _fire(self, when: str, request: Request) -> _Answer | None:
+        answer = None
         for fault, record in self._faults:
             step = self._history.plan[fault.step - 1] if fault.step else None
             if step is None or step.write != request.write or fault.when != when:
                 continue
-            if record.fired_at is not None:
-                code = self._again(fault, record) or code
-            elif step.occurrence == occurrence:
+            code = self._again(fault, record)
+            if record.fired_at is None and self._is_now(step, request, when):
                 record.fired_at = self._recorder.now()
-                try:
-                    code = await asyncio.to_thread(fault.strike, self._stage) or code
-                except Exception as error:  # a user's own fault can raise anything
-                    why = str(error) if isinstance(error, KillpointError) else repr(error)
-                    self._recorder.doubt(f"{fault.spec} could not be done at step {step.number}: {why}")
-        return code
+                code = await self._strike(fault, step)
+            answer = answer if code is None else (code, fault.reason)
+        return answer
+
+    def _is_now(self, step: steps.Step, request: Request, when: str) -> bool:
+        if step.nth and step.stage != self._history.stage(request.at):
+            return False
+        # Such a step is found by counting, and a write like it may come before the fault that it is behind.
+        if step.behind and not self.struck:
+            return False
+        accepted, wanted = self._times(step)
+        return accepted + (when == "before") == wanted
+
+    async def _strike(self, fault: Fault, step: steps.Step) -> int | None:
+        self.striking += 1
+        try:
+            return await asyncio.to_thread(fault.strike, self._trial)
+        except Exception as error:  # a user's own fault can raise anything
+            why = str(error) if isinstance(error, KillpointError) else repr(error)
+            self._recorder.doubt(f"{fault.spec} could not be done at step {step.number}: {why}")
+            return None
+        finally:
+            self.striking -= 1

@@ -24,7 +24,11 @@ _SEEN_BY = {
         "placeholders": ("kept-after-failure", "kept-after-deletion"),
         "recovery-order": ("gang-lost", "gang-lost-on-tie", "wrong-originator", "made-twice"),
         "flavor-persistence": ("flavor-dropped", "pod-restarted"),
-        "progress": ("never-made", "left-gated"),
+        "progress": ("never-made", "left-gated", "never-removed", "other-status"),
+        "honest-outcome": ("false-failure", "false-success"),
+        "exactly-once": ("surplus", "ran-twice"),
+        "quota": ("kept-after-end", "kept-after-eviction", "uncounted"),
+        "finalizers": ("finalizer-stuck", "finalizer-lost"),
     }.items()
     for cause in causes
 }
@@ -80,7 +84,9 @@ class Known(BaseModel):
         return all(a in (None, b) for a, b in zip(mine, (subject, version, job, scheduler), strict=True))
 
     def explains(self, violation: Violation) -> bool:
-        return self.check in (None, violation.check) and self.cause in (None, violation.cause)
+        # The quota that a leak holds is part of the leak.
+        also = _SEEN_BY.get(violation.cause) if violation.check == "quota" else None
+        return self.check in (None, violation.check, also) and self.cause in (None, violation.cause)
 
     def __str__(self) -> str:
         what = " ".join(filter(None, [self.check, self.cause, self.alias]))

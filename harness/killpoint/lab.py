@@ -64,6 +64,9 @@ class Lab:
         """Whether the subject is a scheduler in the cluster, of which there is one and no copy."""
         return not job.has_program and self.scheduler(job.scheduler_names[0]).host.in_cluster
 
+    def may_restart(self, job: Job) -> bool:
+        return all(self.scheduler(name).host.restartable for name in job.scheduler_names)
+
     def set_running(self, name: str, running: bool) -> None:
         """The shared scheduler pauses while trials run copies of their own."""
         scheduler = self.scheduler(name)

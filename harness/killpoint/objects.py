@@ -85,6 +85,14 @@ def owner_reference(obj: Object) -> Object:
     return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "name": name(obj), "uid": uid(obj)}
 
 
+def is_bound(obj: Object) -> bool:
+    return is_pod(obj) and bool(obj["spec"].get("nodeName"))
+
+
+def finalizers(obj: Object) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
 def is_furniture(obj: Object) -> bool:
     """What Kubernetes puts in every namespace, or keeps for a Service with no owner reference."""
     return obj["kind"] == "Endpoints" or (obj["kind"], name(obj)) in {

@@ -82,6 +82,16 @@ class Graph:
             found |= more
         return found
 
+    def live_pods(self) -> list[Object]:
+        """Those that run or wait, and are not on their way out. A placeholder is no work."""
+        doomed = self.doomed()
+        return [
+            obj
+            for uid, obj in self._state.items()
+            if objects.is_pod(obj)
+            and not (uid in doomed or objects.finished(obj) or self._history.plays(obj, "placeholders"))
+        ]
+
     def sources(self, troubled: list[Object]) -> list[Object]:
         """Those that are not in trouble merely because an owner of theirs is."""
         uids = set(map(objects.uid, troubled))
@@ -95,7 +105,7 @@ class Graph:
 def birth(history: History, obj: Object) -> str:
     """How an object came to have no owner, in the steps of the clean run."""
     alias = history.alias(obj)
-    own = [step for step in history.plan or history.steps() if step.alias == alias]
+    own = [step for step in history.clean_steps() if step.alias == alias]
     created = next((step for step in own if step.creates), None)
     adopted = next((step for step in own if step.adopts), None)
     deleted = next((step for step in own if step.verb == "delete"), None)

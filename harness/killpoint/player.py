@@ -1,7 +1,9 @@
 """Plays trials side by side, each distinct one once, and keeps apart those that would meet."""
 
+import contextlib
 import os
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from killpoint import plan
@@ -19,6 +21,32 @@ def _is_heavy(clean: History) -> bool:
     return bool(clean.requests) and clean.requests[0].at - clean.did("start")[0].at > 2
 
 
+class _Room:
+    """Trials share it, but for one that disturbs what they share. That one waits until it is empty."""
+
+    def __init__(self) -> None:
+        self._door = threading.Lock()
+        self._emptied = threading.Condition()
+        self._inside = 0
+
+    @contextlib.contextmanager
+    def enter(self, *, alone: bool) -> Iterator[None]:
+        if alone:
+            with self._door:
+                with self._emptied:
+                    self._emptied.wait_for(lambda: not self._inside)
+                yield
+            return
+        with self._door, self._emptied:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._emptied:
+                self._inside -= 1
+                self._emptied.notify_all()
+
+
 class Player:
     def __init__(self, lab: Lab, store: Store, width: int | None) -> None:
         cores = len(os.sched_getaffinity(0))
@@ -29,9 +57,11 @@ class Player:
         self._store = store
         self._pool = ThreadPoolExecutor(self.width, thread_name_prefix="killpoint-trial")
         self._lock = threading.Lock()
+        self._room = _Room()
         # Suites that differ only in their checks judge the same histories.
-        self._played: dict[tuple[str, str, Chain], Future[Played]] = {}
+        self._played: dict[tuple[object, ...], Future[Played]] = {}
         self._sociable: set[str] = set()  # jobs whose clean run stayed in its namespace, or named by trial
+        self._heavy: set[str] = set()
         self._turn = threading.Lock()  # held for each trial of any other job
         self.finished = 0
 
@@ -40,32 +70,34 @@ class Player:
         return len(self._played)
 
     def _takes_turns(self, sweep: Sweep) -> bool:
-        is_crowded = sweep.scenario.crowded and self._lab.cluster.runs_pods
-        return is_crowded or sweep.exclusive or sweep.job.model_dump_json() not in self._sociable
+        return sweep.crowds(self._lab) or sweep.job.model_dump_json() not in self._sociable
 
     def clean(self, sweep: Sweep) -> tuple[History, Played]:
         job = sweep.job.model_dump_json()
         if self._takes_turns(sweep):
             with self._turn:
                 if self._takes_turns(sweep):
-                    played = self._submit(sweep, None, ()).result()
+                    played = self._submit(sweep, None, (), 0).result()
                     history = self.history(sweep, played)
+                    if _is_heavy(history):
+                        self._heavy.add(job)
                     if not (history.doubts or plan.shares_names(history) or self._lab.is_hosted(sweep.job)):
                         self._sociable.add(job)
                     return history, played
-        played = self._submit(sweep, None, ()).result()
+        played = self._submit(sweep, None, (), 0).result()
         return self.history(sweep, played), played
 
-    def trial(self, sweep: Sweep, clean: History, chain: Chain) -> Future[Played]:
+    def trial(self, sweep: Sweep, learnt: History, chain: Chain, attempt: int = 0) -> Future[Played]:
+        """Another `attempt` plays the same trial again."""
         if self._takes_turns(sweep):
             with self._turn:
-                wait([future := self._submit(sweep, clean, chain)])
-        elif _is_heavy(clean):
+                wait([future := self._submit(sweep, learnt, chain, attempt)])
+        elif sweep.job.model_dump_json() in self._heavy:
             self._cores.acquire()
-            future = self._submit(sweep, clean, chain)
+            future = self._submit(sweep, learnt, chain, attempt)
             future.add_done_callback(lambda _: self._cores.release())
         else:
-            future = self._submit(sweep, clean, chain)
+            future = self._submit(sweep, learnt, chain, attempt)
         return future
 
     def history(self, sweep: Sweep, played: Played) -> History:
@@ -73,16 +105,19 @@ class Player:
         history.job = sweep.job
         return history
 
-    def _submit(self, sweep: Sweep, clean: History | None, chain: Chain) -> Future[Played]:
-        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain)
+    def _submit(self, sweep: Sweep, learnt: History | None, chain: Chain, attempt: int) -> Future[Played]:
+        steps = tuple(learnt.plan[fault.step - 1] for fault in chain if learnt and fault.step)
+        compares = bool(chain) and sweep.compares
+        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, compares, attempt)
         with self._lock:
             if key not in self._played:
-                self._played[key] = self._pool.submit(self._play, sweep, clean, chain)
+                self._played[key] = self._pool.submit(self._play, sweep, learnt, chain)
             return self._played[key]
 
-    def _play(self, sweep: Sweep, clean: History | None, chain: Chain) -> Played:
-        self._lab.check_cancelled()
-        history = play(self._lab, blank(sweep.job, sweep.scenario, clean), sweep.scenario, chain)
+    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain) -> Played:
+        with self._room.enter(alone=any(fault.exclusive for fault in chain)):
+            self._lab.check_cancelled()
+            history = play(self._lab, blank(sweep.job, sweep.scenario, learnt), sweep.scenario, chain)
         self._lab.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)

@@ -7,6 +7,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -142,6 +143,12 @@ class Process:
         if result is None:
             return None
         return result.si_status if result.si_code == os.CLD_EXITED else -result.si_status
+
+    def terminate(self) -> None:
+        """SIGTERM to the first process alone, as a kubelet sends it."""
+        with self._lock:
+            if not self._killed:
+                os.kill(self.pid, signal.SIGTERM)
 
     def kill(self) -> None:
         """SIGKILL the whole tree, and return once it is dead."""

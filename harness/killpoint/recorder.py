@@ -5,6 +5,7 @@ import hashlib
 import secrets
 import threading
 import time
+from collections import Counter
 from typing import Any
 
 from killpoint import loop, objects, redact
@@ -13,6 +14,7 @@ from killpoint.history import Action, History, Request, Version
 from killpoint.objects import Object
 from killpoint.observer import Observer
 
+_ROUNDS = 10
 _DIGEST_KEY = secrets.token_bytes(16)
 
 
@@ -44,6 +46,8 @@ class Recorder:
         self._began = time.monotonic()
         self._receipts: dict[str, int] = {}  # versions known to be stored, by UID
         self._emptied: set[tuple[str, str]] = set()  # kinds and namespaces with a delete not yet confirmed
+        self._rounds: Counter[tuple[str, str, str]] = Counter()  # requests since anything new happened
+        self._circled_at = -1.0
         redact.learn_job([*history.job.command, *history.job.cleanup], history.job.env)
 
     def now(self) -> float:
@@ -52,6 +56,25 @@ class Recorder:
     def touch(self) -> None:
         self.activity += 1
         self.changed.set()
+
+    @property
+    def circling(self) -> bool:
+        """Whether an operator only repeats itself. It is never idle, and yet it has had its chance."""
+        return self._circled_at >= 0 and self.now() - self._circled_at < 1
+
+    def heard(self, request: Request) -> None:
+        self.history.requests.append(request)
+        key = request.verb, request.resource, request.name
+        if key not in self._rounds or (
+            request.verb == "create" and not request.resource.startswith("events")
+        ):
+            self._start_afresh()
+        self._rounds[key] += 1
+        if self._rounds[key] >= _ROUNDS and self.history.job.is_operator:
+            self._circled_at = request.at
+
+    def _start_afresh(self) -> None:
+        self._rounds, self._circled_at = Counter(dict.fromkeys(list(self._rounds), 0)), -1
 
     def observe(self, obj: Object, deleted: bool) -> None:
         if objects.group_kind(obj) == "/Secret":
@@ -79,6 +102,7 @@ class Recorder:
     def act(self, what: str, uid: str = "", seen: int | None = None, **detail: Any) -> None:
         seen = len(self.history.versions) if seen is None else seen
         self.history.actions.append(Action(at=self.now(), what=what, seen=seen, uid=uid, detail=detail))
+        self._start_afresh()
         self.touch()
 
     def expect(self, obj: Object) -> None:

@@ -13,11 +13,15 @@ from killpoint.report import write_all
 from killpoint.results import Report, TrialResult
 from killpoint.store import Store
 
+_LIFE = ("lifecycle", "rerun", "completes", "fails")
 # The scenarios whose histories can answer a check that their run left out.
 _ANSWERED_BY = {
-    "owner-references": ("lifecycle", "rerun"),
-    "garbage-collection": ("lifecycle", "rerun"),
+    "owner-references": _LIFE,
+    "garbage-collection": _LIFE,
     "progress": ("rerun",),
+    "honest-outcome": _LIFE,
+    "quota": _LIFE,
+    "finalizers": _LIFE,
 }
 
 

@@ -109,10 +109,8 @@ def _warn_of_differences(run: Run, then: Environment) -> None:
 def play(run: Run, stored: Stored) -> None:
     old, result = stored.history, stored.result
     scenario = SCENARIOS[old.scenario]
-    history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario)
+    history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario, old if stored.faults else None)
     _warn_of_differences(run, stored.environment)
-    if stored.faults:
-        history.plan, history.expected, history.root_alias = old.plan, old.expected, old.root_alias
     sweep.play(run.lab, history, scenario, stored.faults)
     name = run.store.save_history(result.id, history)
     history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden

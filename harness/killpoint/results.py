@@ -57,6 +57,8 @@ class Finding(BaseModel):
     violation: Violation = Field(description="The first, as an example.")
     trials: list[str] = Field(description="The ids of the trials that show it.")
     out_of: int = Field(description="How many of the job's trials had one of these checks.")
+    replays: int = Field(default=0, description="How often `--confirm` played its first trial again.")
+    reproduced: int = Field(default=0, description="How many of those replays showed it.")
 
 
 class Environment(BaseModel):
@@ -97,6 +99,10 @@ class Report(BaseModel):
     fixed: list[str] = Field(
         default=[], description="The user's known failures that were looked for and did not occur."
     )
+    unreached: list[str] = Field(
+        default=[],
+        description="What was not swept, and why: phases, faults that suit no step, steps that vary.",
+    )
     findings: list[Finding] = Field(default=[], description="The trials' violations, grouped by cause.")
     trials: list[TrialResult] = Field(default=[], description="Every trial, the clean ones too.")
 
@@ -112,9 +118,10 @@ class Report(BaseModel):
 
 def findings(trials: Sequence[TrialResult]) -> list[Finding]:
     found: dict[tuple[str | None, ...], Finding] = {}
-    # Of two checks that see one cause, the one that shows the harm leads.
+    # Of two checks that see one cause, the one that shows the harm leads, in its shortest chain.
     pairs = [(trial, violation) for trial in trials for violation in trial.violations]
-    for trial, violation in sorted(pairs, key=lambda pair: pair[1].check == "owner-references"):
+    pairs.sort(key=lambda pair: (pair[1].check == "owner-references", len(pair[0].faults) > 1))
+    for trial, violation in pairs:
         key = (trial.subject, trial.job, violation.alias, violation.cause, violation.known)
         finding = found.setdefault(
             key,

@@ -6,20 +6,22 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from killpoint import containers, known, plan, progress, redact, results, verdicts
+from killpoint import containers, known, progress, redact, results, verdicts
 from killpoint.clusters import choice
 from killpoint.clusters.site import Site
-from killpoint.errors import Cancelled, ExitStatus, KillpointError, Unavailable, UsageError
+from killpoint.errors import ExitStatus, KillpointError, Unavailable, UsageError
+from killpoint.explorer import Explorer
 from killpoint.faults import Chain
 from killpoint.history import History
 from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.paths import fixture
-from killpoint.player import Played, Player
-from killpoint.report import write_all
+from killpoint.player import Player
+from killpoint.report import text, write_all
 from killpoint.results import Environment, Report, Shard, TrialResult
 from killpoint.schedulers.base import Scheduler
 from killpoint.store import Store
@@ -44,6 +46,7 @@ class Run:
     def __init__(self, options: Options, jobs: Sequence[Job] = ()) -> None:
         self.options = replace(options, site=_with_configs(options.site, jobs))
         self.on_sweep: Callable[[Sweep, list[TrialResult]], None] = lambda sweep, trials: None
+        self.on_plan: Callable[[Sweep, str], None] = lambda sweep, size: None
         for job in jobs:
             job.verify()
             if job.image:
@@ -62,6 +65,8 @@ class Run:
         self._lab: Lab | None = None
         self._failure: KillpointError | None = None
         self._player: Player | None = None
+        self._explorers: list[Explorer] = []
+        self._rates: dict[tuple[str, str, str], tuple[int, int]] = {}  # by trial and cause: replays, and hits
         self._judged: dict[tuple[str, str, tuple[str, ...]], TrialResult] = {}
         self.save()
 
@@ -92,7 +97,9 @@ class Run:
                 except Unavailable as error:
                     if self._failure:
                         raise
-                    skipped = _skipped(sweep.prefix + "all", sweep.suite, sweep.job, str(error))
+                    skipped = verdicts.skipped(
+                        sweep.job, str(error), id=sweep.prefix + "all", suite=sweep.suite
+                    )
                     trials += self._report(sweep, [skipped])
             trials += self._stage(ready) if ready else []
             if self.lab.cluster.shared:  # others are waiting for its schedulers
@@ -100,8 +107,7 @@ class Run:
         return trials
 
     def _needs(self, sweep: Sweep) -> tuple[object, ...]:
-        is_crowded = sweep.scenario.crowded and self.lab.cluster.runs_pods
-        return sweep.job.schedulers, sweep.job.has_program, sweep.exclusive, is_crowded
+        return sweep.job.schedulers, sweep.job.has_program, sweep.crowds(self.lab)
 
     def prepare(self, job: Job, chains: Sequence[Chain] = ()) -> Job:
         """Get the cluster ready for a job. One that tests a scheduler alone takes its version."""
@@ -117,7 +123,9 @@ class Run:
                 raise Unavailable(
                     f"the job has a `scheduler-config`, and killpoint does not reconfigure your {name}"
                 )
-            restarts = any(fault.spec == f"restart-scheduler={name}" for chain in chains for fault in chain)
+            restarts = any(
+                f.exclusive and f.argument in ("", name) and not f.implied for c in chains for f in c
+            )
             if restarts or not job.has_program:
                 scheduler.host.require_restartable()
             lab.set_running(name, job.has_program)
@@ -143,58 +151,49 @@ class Run:
         if self._player is None:
             self._player = Player(self.lab, self.store, self.options.parallel)
         player, trials = self._player, []
-        found: list[list[TrialResult]] = [[] for _ in sweeps]
+        explorers = [Explorer(s, self.lab, player, self._known, partial(self.on_plan, s)) for s in sweeps]
+        self._explorers += explorers
         before, began = player.finished, time.monotonic()
         with (
             progress.step(f"Trials with the {sweeps[0].job.scheduler} scheduler", only_if_long=True) as step,
             ThreadPoolExecutor(len(sweeps)) as planners,
         ):
             try:
-                futures = [
-                    planners.submit(self._sweep, player, *pair) for pair in zip(sweeps, found, strict=True)
-                ]
-                for sweep, future, judged in zip(sweeps, futures, found, strict=True):
+                futures = [planners.submit(explorer.explore) for explorer in explorers]
+                for explorer, future in zip(explorers, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
                         done, planned = player.finished - before, player.planned - before
                         step.update(f"{done} of {planned}")
                         if done > player.width:
                             step.estimate((time.monotonic() - began) * planned / done)
                     future.result()
-                    trials += self._report(sweep, judged)
+                    for remark in explorer.unreached:
+                        self.leave_out(explorer.sweep.job, remark)
+                    trials += self._report(explorer.sweep, explorer.results) if explorer.results else []
             except BaseException:
                 self.lab.cancelled.set()
                 planners.shutdown()
                 player.idle()
                 self.lab.cancelled.clear()
-                for result in itertools.chain(*found):  # finished trials are kept
+                for result in itertools.chain(*(e.results for e in explorers)):  # finished trials are kept
                     self.record(result)
                 raise
         return trials
 
-    def _sweep(self, player: Player, sweep: Sweep, found: list[TrialResult]) -> None:
-        def judge(chain: Chain, played: Played) -> None:
-            history, trial_id = player.history(sweep, played), sweep.trial_id(chain)
-            found.append(self.judge(history, played, sweep.checks, id=trial_id, suite=sweep.suite))
+    def leave_out(self, job: Job, remark: str) -> None:
+        """Name something that was not swept."""
+        if (line := f"{text.who(job.subject, job.name)}: {remark}") not in self.report.unreached:
+            self.report.unreached.append(line)
 
-        clean, played = player.clean(sweep)
-        judge((), played)
-        if clean.doubts:  # its steps would not be the job's
-            return
-        is_hosted = self.lab.is_hosted(sweep.job)
-        why = (
-            "needs the proxy, which a scheduler in a pod does not use"
-            if is_hosted
-            else "fits no step of the clean run"
-        )
-        for chain in sweep.faults:
-            if is_hosted or not plan.trials(clean, [chain], sweep.where):
-                reason = "+".join(fault.spec for fault in chain) + f" {why}"
-                found.append(_skipped(sweep.trial_id(chain), sweep.suite, sweep.job, reason))
-        chains = [] if is_hosted else plan.trials(clean, sweep.faults, sweep.where)
-        futures = [player.trial(sweep, clean, chain) for chain in chains]
-        for chain, future in zip(chains, futures, strict=True):
-            with contextlib.suppress(Cancelled):
-                judge(chain, future.result())
+    def confirm(self, times: int) -> None:
+        """Play the first trial of each finding again, for its rate."""
+        trials = {trial.id: trial for trial in self.report.trials}
+        for finding in self.report.findings:
+            first, cause = trials[finding.trials[0]], (finding.violation.alias, finding.violation.cause)
+            with progress.step(f"Replaying {first.id} {times} times"):
+                rates = (explorer.confirm(first, cause, times) for explorer in self._explorers)
+                if (rate := next((rate for rate in rates if rate is not None), None)) is not None:
+                    self._rates[first.id, *cause] = times, rate
 
     def _report(self, sweep: Sweep, judged: Sequence[TrialResult]) -> list[TrialResult]:
         trials = [self.record(result) for result in judged]
@@ -222,7 +221,7 @@ class Run:
         return self._judged[key]
 
     def skip(self, suite: str, job: Job, reason: str) -> None:
-        self.record(_skipped(suite, suite, job, reason))
+        self.record(verdicts.skipped(job, reason, id=suite, suite=suite))
 
     def fail(self, reason: str) -> None:
         if reason not in self.report.errors:
@@ -232,6 +231,9 @@ class Run:
         if self._lab:
             self.report.environment.components = self._lab.components
         self.report.findings = results.findings(self.report.trials)
+        for finding in self.report.findings:
+            key = finding.trials[0], finding.violation.alias, finding.violation.cause
+            finding.replays, finding.reproduced = self._rates.get(key, (0, 0))
         self.store.save_report(self.report)
 
     def close(self, *, complete: bool) -> None:
@@ -259,21 +261,8 @@ class Run:
     def _save_logs(self) -> None:
         if self.report.status(strict=True) != ExitStatus.OK:
             with contextlib.suppress(KillpointError):  # a cluster that is down has none to give
-                for name, text in self.lab.cluster.logs().items():
-                    self.store.write(f"logs/{name}.log", redact.text(text))
-
-
-def _skipped(trial_id: str, suite: str, job: Job, reason: str) -> TrialResult:
-    return TrialResult(
-        id=trial_id,
-        suite=suite,
-        subject=job.subject,
-        subject_version=job.version,
-        job=job.name,
-        scheduler=job.scheduler,
-        verdict="skipped",
-        reason=reason,
-    )
+                for name, log in self.lab.cluster.logs().items():
+                    self.store.write(f"logs/{name}.log", redact.text(log))
 
 
 def _with_configs(site: Site, jobs: Sequence[Job]) -> Site:

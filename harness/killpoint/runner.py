@@ -24,6 +24,8 @@ class Runner(Protocol):
 
     def busy(self) -> bool: ...
 
+    def terminate(self) -> None: ...
+
     def kill(self) -> None:
         """Return once it is dead."""
 
@@ -92,6 +94,10 @@ class CommandRunner:
     def busy(self) -> bool:
         return self._process is not None and self._process.busy()
 
+    def terminate(self) -> None:
+        if self._process:
+            self._process.terminate()
+
     def kill(self) -> None:
         if self._process:
             self._process.kill()
@@ -121,6 +127,9 @@ class SchedulerRunner:
 
     def busy(self) -> bool:
         return False
+
+    def terminate(self) -> None:
+        self.kill()
 
     def kill(self) -> None:
         if self._running:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 from killpoint.clusters.flavors import FLAVORS
+from killpoint.moves.deletion import AwaitCollection, DeleteRoot
 from killpoint.moves.flavor import AddExecutor, ReadFlavors, RemoveQueueLabel
 from killpoint.moves.gang import AwaitMembers, AwaitRecovery, CreateGangs, EndDriver
-from killpoint.moves.lifecycle import Await, AwaitCollection, DeleteRoot, Rest, Settle, Start, Stop, Submit
+from killpoint.moves.lifecycle import Await, Finish, Rest, Settle, Start, Stop, Submit
 from killpoint.trial import Move
 
 
@@ -16,6 +17,11 @@ class Scenario:
     flavor: str = FLAVORS[0]  # the one that has quota in the trial's queue
     rerun: bool = False  # start a client again after its fault
     crowded: bool = False  # its pods would leave real nodes no room for another trial's
+
+    @property
+    def is_life(self) -> bool:
+        """Whether it only follows the job to its deletion, and so goes on whatever a fault does."""
+        return DeleteRoot() in self.moves
 
 
 SCENARIOS: dict[str, Scenario] = {}
@@ -32,8 +38,13 @@ _HOLD = (Await("driver"), Await("placeholders", running=False))
 _BARE_GANG = (Start(), CreateGangs(1, executors=False), *_HOLD, Rest("held"))
 _RECOVER = (Start(), AwaitRecovery())
 
-LIFECYCLE = _named(Scenario("lifecycle", (*_RUN_JOB, DeleteRoot(), AwaitCollection())))
+_BEGIN = (ReadFlavors(if_any=True), *_RUN_JOB)
+_DELETE = (DeleteRoot(), AwaitCollection())
+
+LIFECYCLE = _named(Scenario("lifecycle", (*_BEGIN, *_DELETE)))
 RERUN = _named(replace(LIFECYCLE, name="rerun", rerun=True))
+COMPLETES = _named(Scenario("completes", (*_BEGIN, Finish(failed=False), *_DELETE)))
+FAILS = _named(Scenario("fails", (*_BEGIN, Finish(failed=True), *_DELETE)))
 
 DRIVER_FAILS = _named(
     Scenario("driver-fails", (*_RUN_JOB, *_HOLD, EndDriver(failed=True), Rest()), rerun=True)

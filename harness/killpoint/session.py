@@ -176,7 +176,17 @@ class Sweeper:
             if name not in CHECKS:
                 raise UsageError(f"unknown check {name!r}. {suggest(name, CHECKS)}")
         prefix = f"{self.suite}.{job.name}.{scenario.name}."
-        return [Sweep(self.suite, job, scenario, fault_specs.parse(faults), checks, where, prefix)]
+        return [
+            Sweep(
+                self.suite,
+                job,
+                scenario,
+                fault_specs.parse(faults, basic=not scenario.is_life),
+                checks,
+                where,
+                prefix,
+            )
+        ]
 
     def sweep(
         self,

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 
-from killpoint import subject
+from killpoint import label_selectors, subject
+from killpoint.documents import suggest
 from killpoint.errors import UsageError
 from killpoint.results import Shard
-from killpoint.subject import Job
+from killpoint.subject import Job, Roles
 
 
 def schedulers(text: str | None) -> list[str] | None:
@@ -17,6 +18,21 @@ def schedulers(text: str | None) -> list[str] | None:
         return subject.scheduler_list(subject.words(text) or [""])
     except ValueError as error:
         raise UsageError(f"--with: {error}") from error
+
+
+def roles(own: Roles, given: Sequence[str]) -> Roles:
+    for text in given:
+        name, _, selector = text.partition("=")
+        if name not in Roles.model_fields:
+            raise UsageError(f"--role {text}: unknown role {name!r}. {suggest(name, Roles.model_fields)}")
+        try:
+            if not selector:
+                raise ValueError("expected ROLE=SELECTOR, such as driver=spark-role=driver")
+            label_selectors.parse(selector)
+        except ValueError as error:
+            raise UsageError(f"--role {text}: {error}") from error
+        own = own.model_copy(update={name: selector})
+    return own
 
 
 def shard(text: str | None) -> Shard | None:

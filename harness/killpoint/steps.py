@@ -13,7 +13,7 @@ _SEPARATOR = re.compile(r"([-.:])")
 
 
 class Step(BaseModel):
-    """One write that the API server accepted. `write` and `occurrence` identify it."""
+    """One write that the API server accepted. `key` identifies it."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -25,10 +25,18 @@ class Step(BaseModel):
     phase: str  # the mark of the scenario that followed it
     creates: bool = False
     adopts: bool = False  # it gave its first owner to an object that was created with none
+    stage: int = 0  # how many marks came before it
+    nth: int = 0  # its occurrence within that stage; 0 in a history that has only `occurrence`
+    varies: bool = False  # a clean run may not have it, so it is neither swept nor waited for
+    behind: bool = False  # only a first fault brings it about
 
     @property
     def write(self) -> tuple[str, str, str]:
         return self.verb, self.resource, self.alias
+
+    @property
+    def key(self) -> tuple[int, tuple[str, str, str], int]:
+        return self.stage, self.write, self.nth
 
     def __str__(self) -> str:
         _, _, subresource = self.resource.partition("/")

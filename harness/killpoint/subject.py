@@ -124,6 +124,7 @@ class Roles(Entry):
     executors: Selector = None
     template: Selector = None
     placeholders: Selector = None
+    finisher: Selector = None  # the pods whose end ends the job, if not the driver
 
 
 class JobEntry(Entry, BaseModel):
@@ -151,6 +152,7 @@ class JobEntry(Entry, BaseModel):
     faults: Words = []
     checks: Words = []
     rerun: bool = False
+    depth: int = Field(default=1, ge=1, le=2)
     settle: Seconds | None = None
     timeout: Seconds | None = None
 

@@ -25,6 +25,7 @@ class Supervisor:
         self._lock = threading.Lock()  # a fault kills from another thread
         self._killed = False
         self._restart = False
+        self._grace_ends: float | None = None  # once it has had SIGTERM
         self._requests_at_start = 0
         self.running = False  # until its exit has been recorded
         name = history.namespace
@@ -43,13 +44,17 @@ class Supervisor:
         return not self._runner.proxied or len(self._history.requests) > self._requests_at_start
 
     def busy(self) -> bool:
-        return self.running and (not self.connected or self._proxy.busy or self._runner.busy())
+        if self.running and (self._grace_ends is not None or not self.connected):
+            return True
+        return self.running and not self._recorder.circling and (self._proxy.busy or self._runner.busy())
 
     def start(self) -> None:
+        loop.run(self._proxy.end_leases())
         self._tokens.append(self._proxy.admit())
         kubeconfig, namespace = self._folder / "kubeconfig", self._history.namespace
         write_kubeconfig(kubeconfig, self._proxy.url, self._ca, self._tokens[-1], namespace)
         self._killed = self._restart = False
+        self._grace_ends = None
         self._requests_at_start = len(self._history.requests)
         self._recorder.act("start")
         with self._lock:
@@ -62,6 +67,11 @@ class Supervisor:
         with self._lock:
             self._runner.kill()
 
+    def terminate(self) -> None:
+        self._grace_ends = self._recorder.now() + self._history.settle
+        with self._lock:
+            self._runner.terminate()
+
     def stop(self) -> None:
         if self.running:
             self.kill()
@@ -69,8 +79,14 @@ class Supervisor:
 
     def tend(self, *, refusing: bool) -> None:
         """Notice an exit. An operator is started again, as its Deployment would do."""
+        if self.running and self._grace_ends is not None and self._recorder.now() > self._grace_ends:
+            self._grace_ends = None
+            if self._runner.poll() is None:
+                self.kill()
         if not self.running or self._runner.poll() is None:
             return
+        if self._proxy.disruptions.down and self._history.job.is_operator:
+            return  # it could only crash again
         if refusing and self._rerun and not self._history.job.is_operator:
             return  # a client has one rerun, which a lasting fault would waste
         code = self._reap()
@@ -78,7 +94,7 @@ class Supervisor:
         fired = sum(fault.fired_at is not None for fault in history.faults)
         crashes = sum(not exit.killed for exit in history.exits)
         if history.job.is_operator:
-            again = self._killed or (fired > 0 and crashes <= _MAX_CRASHES)
+            again = history.exits[-1].killed or (fired > 0 and crashes <= _MAX_CRASHES)
         else:
             again = self._restart or (self._rerun and code != 0 and len(history.exits) <= fired)
         if again:
@@ -89,7 +105,8 @@ class Supervisor:
         self._runner.kill()  # whatever it left behind
         loop.run(self._proxy.drain())
         code = self._runner.poll() or 0
-        self._history.exits.append(Exit(at=self._recorder.now(), code=code, killed=self._killed))
+        killed = self._killed or (self._grace_ends is not None and code != 0)
+        self._history.exits.append(Exit(at=self._recorder.now(), code=code, killed=killed))
         self.running = False
         self._recorder.touch()
         return code

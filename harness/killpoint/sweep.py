@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from killpoint import plan
-from killpoint.checks import progress
+from killpoint.checks import COMPARING
 from killpoint.faults import Chain
-from killpoint.history import SETTLED, History
+from killpoint.history import History
 from killpoint.lab import Lab
 from killpoint.scenario import Scenario
 from killpoint.subject import Job
@@ -25,29 +25,30 @@ class Sweep:
     checks: Sequence[str]
     where: plan.Where = plan.everywhere
     prefix: str = ""  # of its trials' ids
+    depth: int = 1
 
     @property
-    def exclusive(self) -> bool:
-        return any(fault.exclusive for chain in self.faults for fault in chain)
+    def compares(self) -> bool:
+        return any(name in COMPARING for name in self.checks)
+
+    def crowds(self, lab: Lab) -> bool:
+        return self.scenario.crowded and lab.cluster.runs_pods
 
     def trial_id(self, chain: Chain) -> str:
         words = ["-".join(filter(None, [fault.label, str(fault.step or "")])) for fault in chain]
         return self.prefix + ("+".join(words) or "clean")
 
 
-def blank(job: Job, scenario: Scenario, clean: History | None = None) -> History:
-    """A history in which nothing has happened yet, with what was learnt from the clean run."""
+def blank(job: Job, scenario: Scenario, learnt: History | None = None) -> History:
+    """A history in which nothing has happened yet, with what another has learnt from the clean run."""
     history = History(
         job=job,
         scenario=scenario.name,
         settle=job.settle or DEFAULT_SETTLE,
         timeout=job.timeout or DEFAULT_TIMEOUT,
     )
-    if clean:
-        history.plan = clean.steps()
-        history.root_alias = clean.root_alias
-        if settled := clean.mark(SETTLED):
-            history.expected = progress.made(clean, clean.state(settled.seen))
+    for name in ("plan", "expected", "root_alias", "baseline", "restless") if learnt else ():
+        setattr(history, name, getattr(learnt, name))
     return history
 
 

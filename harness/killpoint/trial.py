@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from killpoint import documents, evidence, loop, objects, runner
+from killpoint import documents, evidence, loop, objects, roots, runner
 from killpoint.api import ApiError
+from killpoint.errands import Errands
 from killpoint.errors import KillpointError, UsageError
 from killpoint.faults import Chain
 from killpoint.fence import Fence
@@ -54,6 +55,7 @@ class Trial:
         self.job = history.job
         self.faults = faults
         self.recorder = Recorder(history, lab.observer, self.api)
+        self.errands = Errands()
         self._seen = 0  # how many versions the last wait decided on
 
     def play(self, moves: Sequence[Move], *, flavor: str, rerun: bool) -> None:
@@ -82,7 +84,7 @@ class Trial:
         self.sandbox.open(flavor)
         history.given += map(objects.uid, self.sandbox.queues)
 
-        self.injector = Injector(self.recorder, lab, self.faults, self)
+        self.injector = Injector(self)
         self.proxy = self.open_proxy(self.injector, undo)
         self.subject = Supervisor(
             _runner(job, schedulers), self.proxy, lab.proxy_ca, self.recorder, rerun=rerun
@@ -93,7 +95,8 @@ class Trial:
 
     def open_proxy(self, listener: Listener, undo: contextlib.ExitStack) -> Proxy:
         fence = Fence(self.api.aio, self.recorder) if self.lab.cluster.shared else None
-        proxy = Proxy(self.api.aio, self.lab.proxy_tls, self.history.namespace, listener, fence)
+        namespace, operator = self.history.namespace, self.job.is_operator
+        proxy = Proxy(self.api.aio, self.lab.proxy_tls, namespace, listener, fence, operator=operator)
         loop.run(proxy.open())
         undo.callback(lambda: loop.run(proxy.close()))
         return proxy
@@ -153,14 +156,14 @@ class Trial:
         """
         deadline = time.monotonic() + seconds + self.history.timeout
         idle = quiet = 0.0
-        activity, starts = self.recorder.activity, len(self.history.exits)
+        activity, starts = self.recorder.activity, len(self.history.exits) + self.errands.closed
         while True:
             self.recorder.changed.clear()
             self._keep_going()
             if activity != self.recorder.activity:
                 activity, quiet = self.recorder.activity, 0
-            if starts != len(self.history.exits):
-                starts, idle = len(self.history.exits), 0
+            if starts != len(self.history.exits) + self.errands.closed:
+                starts, idle = len(self.history.exits) + self.errands.closed, 0
             self._seen = len(self.history.versions)
             if quiet >= calm and condition(self.history.state(self._seen)):
                 return True
@@ -172,7 +175,7 @@ class Trial:
             if self.recorder.changed.wait(_TICK):
                 time.sleep(_GATHER)
             if self.injector.refusing:
-                deadline += time.monotonic() - before
+                deadline, quiet = deadline + time.monotonic() - before, 0
             elif not self.subject.busy():
                 passed = min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
                 idle, quiet = idle + passed, quiet + passed
@@ -182,6 +185,7 @@ class Trial:
         if trouble := self.lab.trouble():
             raise Unanswerable(trouble)
         self.subject.tend(refusing=self.injector.refusing)
+        self.errands.run()
 
     def hung(self, how: str) -> Unanswerable:
         return Unanswerable(
@@ -223,6 +227,26 @@ class Trial:
             self.recorder.adopt(stored)
         return stored
 
+    def submit(self) -> None:
+        """Give an operator its workload."""
+        assert self.job.apply
+        root, others = self._workload()
+        self.history.given += [objects.uid(self.put(obj, self.job.apply)) for obj in others]
+        self.history.roots.append(objects.uid(self.put(root, self.job.apply)))
+
+    def submit_root(self, name: str) -> None:
+        assert self.job.apply
+        root, _ = self._workload()
+        root["metadata"]["name"] = name
+        self.history.roots.append(objects.uid(self.put(root, self.job.apply)))
+
+    def _workload(self) -> tuple[Object, list[Object]]:
+        assert self.job.apply
+        manifests = self.read(self.job.apply)
+        lone = len(manifests) == 1 and not self.job.root
+        root = manifests[0] if lone else roots.choose(manifests, self.job.root, f"{self.job.apply} holds")
+        return root, [obj for obj in manifests if obj is not root]
+
     def _is_ours(self, obj: Object) -> bool:
         """Of an object outside the namespace. Otherwise all trials share it."""
         return self.history.namespace in obj["metadata"].get("name", self.history.namespace)
@@ -235,7 +259,7 @@ class Trial:
     def find(self, role: str) -> list[Object]:
         return [o for o in self.history.cast(self.history.state(), role) if not objects.terminating(o)]
 
-    def _targets(self, role: str) -> list[Object]:
+    def targets(self, role: str) -> list[Object]:
         deadline = time.monotonic() + PATIENCE
         while self.recorder.lag() and time.monotonic() < deadline:  # a fault's thread cannot use `wait`
             self.recorder.changed.wait(_TICK)
@@ -252,27 +276,28 @@ class Trial:
         self.recorder.act("restart-scheduler", name=name)
 
     def edit(self, role: str, patch: Object) -> None:
-        for obj in self._targets(role):
+        for obj in self.targets(role):
             self.recorder.expect(self.api.patch(obj, patch))
             self.recorder.act("edit", objects.uid(obj), patch=patch)
 
     def delete(self, role: str) -> None:
-        for obj in self._targets(role):
+        for obj in self.targets(role):
             self.remove(obj)
 
-    def remove(self, obj: Object) -> None:
+    def remove(self, obj: Object, *, planned: bool = False) -> None:
+        """It is `planned` if it leaves the job comparable with the clean run's."""
         seen = len(self.history.versions)
         self.api.delete(obj)
         self.recorder.deleted(obj["kind"], objects.namespace(obj))
-        self.recorder.act("delete", objects.uid(obj), seen)
+        self.recorder.act("delete", objects.uid(obj), seen, planned=planned)
 
     def fail(self, role: str) -> None:
-        for pod in self._targets(role):
+        for pod in self.targets(role):
             self.finish(pod, failed=True)
 
-    def finish(self, pod: Object, *, failed: bool) -> None:
+    def finish(self, pod: Object, *, failed: bool, planned: bool = False) -> None:
         if not objects.is_pod(pod):
             raise Unanswerable(f"{objects.label(pod)} is not a pod")
         seen = len(self.history.versions)
         loop.run(self.lab.cluster.finish_pod(pod, failed=failed))
-        self.recorder.act("fail" if failed else "complete", objects.uid(pod), seen)
+        self.recorder.act("fail" if failed else "complete", objects.uid(pod), seen, planned=planned)

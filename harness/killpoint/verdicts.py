@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from killpoint import known, objects
+from killpoint import faults, known
 from killpoint.checks import CHECKS
 from killpoint.history import History
-from killpoint.results import TrialFault, TrialResult
+from killpoint.results import TrialFault, TrialResult, Verdict
+from killpoint.subject import Job
 
 _OUTPUT_LINES = 20
 
@@ -14,43 +15,36 @@ def judge(
     history: History, checks: Sequence[str], accepted: Sequence[known.Known], *, id: str, suite: str
 ) -> TrialResult:
     job = history.job
-    result = TrialResult(
-        id=id,
-        suite=suite,
-        subject=job.subject,
-        subject_version=job.version,
-        job=job.name,
-        scheduler=job.scheduler,
-        scenario=history.scenario,
-        faults=[
-            TrialFault(
-                kind=f.kind, step=f.step, spec=f.spec, write=str(history.plan[f.step - 1]) if f.step else ""
-            )
-            for f in history.faults
-        ],
-        verdict="pass",
-        seconds=round(history.seconds, 2),
-        examined=dict.fromkeys(checks, 0),
-    )
+    result = _result(job, "pass", id=id, suite=suite)
+    result.scenario, result.seconds = history.scenario, round(history.seconds, 2)
+    result.examined = dict.fromkeys(checks, 0)
+    result.faults = [
+        TrialFault(
+            kind=f.kind, step=f.step, spec=f.spec, write=str(history.plan[f.step - 1]) if f.step else ""
+        )
+        for f in history.faults
+    ]
     # A history with a gap or a dead collector in it would blame the subject for the cluster's faults.
     doubts = list(history.doubts)
-    for judgement in (CHECKS[name](history) for name in checks) if not doubts else ():
+    judgements = [] if doubts else [CHECKS[name](history) for name in checks]
+    causes = {violation.cause for judgement in judgements for violation in judgement.violations}
+    moot = [judgement for judgement in judgements if judgement.beside_the_point]
+    for judgement in moot:
+        remark = f"{judgement.check}: {judgement.beside_the_point}"
+        is_asked_for = judgement.check in (*job.checks, suite) and not history.faults
+        if is_asked_for or len(moot) == len(judgements):
+            doubts.append(remark)
+        else:
+            del result.examined[judgement.check]
+            result.notes.append(f"not judged by {remark}")
+    for judgement in (judgement for judgement in judgements if not judgement.beside_the_point):
         result.examined[judgement.check] = judgement.examined
         result.violations += judgement.violations
         result.figures |= judgement.figures
         result.notes += judgement.notes
-        doubts += [f"{judgement.check}: {doubt}" for doubt in judgement.doubts]
-    for record, fault in zip(history.faults, result.faults, strict=True):
-        if record.fired_at is None and not history.doubts:
-            missed = (
-                f"step {fault.step} ({fault.write}) did not come" if fault.step else "no list had two items"
-            )
-            doubts.append(f"{fault.spec} never fired: {missed}")
-        elif record.kind == "remove-label" and not history.doubts:
-            key = record.spec.partition("=")[2]
-            roots = [v.object for v in history.versions if history.plays(v.object, "root")]
-            if not any(key in objects.labels(root) for root in roots):
-                doubts.append(f"{record.spec} changed nothing: the root never had that label")
+        open_doubts = [d for d in judgement.doubts if judgement.explained.get(d) not in causes]
+        doubts += [f"{judgement.check}: {doubt}" for doubt in open_doubts]
+    doubts += [] if history.doubts else misfires(history)
 
     known.mark(accepted, history, result.violations)
     reasons = [violation.known for violation in result.violations]
@@ -63,3 +57,32 @@ def judge(
         result.reason = "; ".join(doubts)
         result.output = "\n".join(history.output.splitlines()[-_OUTPUT_LINES:])
     return result
+
+
+def misfires(history: History) -> list[str]:
+    """Why each fault that did nothing did nothing."""
+    found = []
+    for record in history.faults:
+        if record.fired_at is None:
+            step = history.plan[record.step - 1] if record.step else None
+            missed = f"step {step.number} ({step}) did not come" if step else "no list had two items"
+            found.append(f"{record.spec} never fired: {missed}")
+        elif record.kind in faults.KINDS and (why := faults.KINDS[record.kind].in_vain(history, record)):
+            found.append(f"{record.spec} changed nothing: {why}")
+    return found
+
+
+def skipped(job: Job, reason: str, *, id: str, suite: str) -> TrialResult:
+    return _result(job, "skipped", id=id, suite=suite).model_copy(update={"reason": reason})
+
+
+def _result(job: Job, verdict: Verdict, *, id: str, suite: str) -> TrialResult:
+    return TrialResult(
+        id=id,
+        suite=suite,
+        subject=job.subject,
+        subject_version=job.version,
+        job=job.name,
+        scheduler=job.scheduler,
+        verdict=verdict,
+    )

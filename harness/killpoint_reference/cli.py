@@ -61,7 +61,7 @@ def _operator(args: argparse.Namespace) -> int:
 
 def _defects(args: argparse.Namespace) -> int:
     for name, parts in DEFECTS.items():
-        print(f"{name:28}{parts.summary}")
+        print(f"{name:31}{parts.summary}")
     return 0
 
 

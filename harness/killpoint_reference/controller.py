@@ -50,15 +50,15 @@ class Controller(ABC):
     def reconcile(self, root: Object, pods: list[Object]) -> None:
         """Take the next step. Each write to the root or a pod wakes the operator for the one after."""
         if deleting(root):
-            priority.finalize(self.api, root)  # all else has an owner
+            self.finalize(root)
             return
         pods = with_role(pods, *self.roles)
         idle = all(map(ended, pods))
-        workload = kueue.find(self.api, root)
+        workload = self.workload(root)
         if ended(root):
             self.wind_up(root, pods)
             if idle and workload:
-                self.api.delete(workload)
+                self.release(workload)
         elif phase(root) == "Stopping":
             self.stop(root, pods)
             if not pods:
@@ -104,6 +104,15 @@ class Controller(ABC):
         if workload:
             return kueue.placement(self.api, workload)
         return {role: {"nodeSelector": root["spec"].get("nodeSelector", {})} for role in self.roles}
+
+    def workload(self, root: Object) -> Object | None:
+        return kueue.find(self.api, root)
+
+    def release(self, workload: Object) -> None:
+        self.api.delete(workload)
+
+    def finalize(self, root: Object) -> None:
+        priority.finalize(self.api, root)  # all else has an owner
 
     def put(self, resource: Object) -> None:
         self.api.ensure(resource)

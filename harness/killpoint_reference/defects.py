@@ -1,15 +1,17 @@
-"""Five historical bugs, each as an override of the part that had it. Do not copy from this file."""
+"""Known bugs, each as an override of the part that had it. Do not copy from this file."""
 
 from typing import NamedTuple
 
-from killpoint_reference import kueue, manifests
+from killpoint_reference import kueue, manifests, priority
 from killpoint_reference.api import Api
 from killpoint_reference.application import Applications
 from killpoint_reference.cluster import Clusters
 from killpoint_reference.controller import Controller
+from killpoint_reference.errors import ApiError
 from killpoint_reference.gangs import Gangs
-from killpoint_reference.manifests import Placement
-from killpoint_reference.objects import APP_ID, Object, label, owners
+from killpoint_reference.gate import open_gate
+from killpoint_reference.manifests import Job, Placement
+from killpoint_reference.objects import APP_ID, Object, label, owners, phase, with_role
 from killpoint_reference.submit import Submission
 
 
@@ -101,6 +103,66 @@ class ClustersDroppingFlavors(FlavorsDroppedWithLabel, Clusters):
     pass
 
 
+class LostReplyTakenForFailure(Submission):
+    """Rolls back only a driver that it was told it had made."""
+
+    has_driver = False
+
+    def put(self, resource: Object) -> None:
+        self.has_driver = True
+        super().put(resource)
+
+    def roll_back(self) -> None:
+        if self.has_driver:
+            super().roll_back()
+
+
+class OwnObjectInTheWay(Applications):
+    def put(self, resource: Object) -> None:
+        self.api.create(resource)
+
+
+class DriverSubmittedAgain(Applications):
+    """Lets the driver run before the status says so, and takes one that it finds for a leftover."""
+
+    def create(self, root: Object, job: Job) -> Object:
+        self.stop(root, self.api.items("Pod", f"{APP_ID}={job.name}"))
+        record = super().create(root, job)
+        for driver in with_role(self.api.items("Pod", f"{APP_ID}={job.name}"), "driver"):
+            open_gate(self.api, driver)
+        return record
+
+
+class QuotaKeptAfterFinish(Applications):
+    def release(self, workload: Object) -> None:
+        pass
+
+
+class FailedReadTakenForAbsence(Applications):
+    """Takes a job whose Workload it cannot read for one that has left the queue, and tidies up."""
+
+    def workload(self, root: Object) -> Object | None:
+        try:
+            return super().workload(root)
+        except ApiError:
+            if phase(root) == "Running":
+                self.set_phase(root, "Running", "started", admitted=False)
+                self.api.delete_all("Workload", "")
+            raise
+
+
+class FinalizersOverwritten(Applications):
+    def finalize(self, root: Object) -> None:
+        if priority.FINALIZER in root["metadata"].get("finalizers", []):
+            super().finalize(root | {"metadata": root["metadata"] | {"finalizers": [priority.FINALIZER]}})
+
+
+class FinalizerWaitsForWhatIsGone(Applications):
+    def finalize(self, root: Object) -> None:
+        if self.api.get("PriorityClass", priority.class_name(root) or "none"):
+            super().finalize(root)
+
+
 class Parts(NamedTuple):
     """The program's classes. The defaults are the correct ones."""
 
@@ -130,5 +192,33 @@ DEFECTS = {
     "flavors-dropped-with-label": Parts(
         "SPARK-59769: a start repeated after the queue label has gone drops the admitted flavors",
         controllers=(ApplicationsDroppingFlavors, ClustersDroppingFlavors),
+    ),
+    "lost-reply-taken-for-failure": Parts(
+        "dagster#14389: a driver that was stored, though the answer was an error, is not rolled back",
+        submission=LostReplyTakenForFailure,
+    ),
+    "own-object-in-the-way": Parts(
+        "dask-kubernetes#940: a start that is repeated meets its own template, and gets 409 for ever",
+        controllers=(OwnObjectInTheWay, Clusters),
+    ),
+    "driver-submitted-again": Parts(
+        "kubeflow/spark-operator#2788: after a kill before the status write, the driver runs a second time",
+        controllers=(DriverSubmittedAgain, Clusters),
+    ),
+    "quota-kept-after-finish": Parts(
+        "kuberay#4473: a job that has ended keeps its reservation",
+        controllers=(QuotaKeptAfterFinish, Clusters),
+    ),
+    "failed-read-taken-for-absence": Parts(
+        "SPARK-59680: a read fails, and a running job's quota is released",
+        controllers=(FailedReadTakenForAbsence, Clusters),
+    ),
+    "finalizer-stuck": Parts(
+        "as kuberay#4773: the finalizer stays if what it guards has already gone",
+        controllers=(FinalizerWaitsForWhatIsGone, Clusters),
+    ),
+    "finalizers-overwritten": Parts(
+        "the operator removes its finalizer by emptying the list",
+        controllers=(FinalizersOverwritten, Clusters),
     ),
 }

@@ -30,6 +30,8 @@ class Judgement:
     doubts: list[str] = field(default_factory=list)  # an unmet premise, or no full answer
     notes: list[str] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
+    explained: dict[str, str] = field(default_factory=dict)  # by doubt, the cause that would account for it
+    beside_the_point: str = ""  # why the rule asks nothing of this trial
 
     def fail(self, obj: Object, cause: str, summary: str, message: str, alias: str = "") -> None:
         self.violations.append(
@@ -44,8 +46,19 @@ class Judgement:
             )
         )
 
-    def doubt(self, reason: str) -> "Judgement":
+    def miss(self, alias: str, cause: str, summary: str, message: str) -> None:
+        """For an object that is not there."""
+        kind, _, name = alias.partition("/")
+        self.fail({"kind": kind, "metadata": {"name": name}}, cause, summary, message, alias)
+
+    def doubt(self, reason: str, unless: str = "") -> "Judgement":
         self.doubts.append(reason)
+        self.explained[reason] = unless
+        return self
+
+    def moot(self, reason: str) -> "Judgement":
+        """The rule does not apply. That is no pass: the verdict rests on the other checks, if any."""
+        self.beside_the_point = reason
         return self
 
 

@@ -2,7 +2,8 @@
 
 from killpoint import objects, owners
 from killpoint.checks.base import Judgement
-from killpoint.history import END, History
+from killpoint.checks.finalizers import STUCK
+from killpoint.history import END, History, State
 from killpoint.objects import Object
 
 NAME = "garbage-collection"
@@ -20,23 +21,26 @@ def check(history: History) -> Judgement:
     if held := [root for root in history.cast(state, "root") if objects.terminating(root)]:
         # Whoever owes the finalizer may yet clean up the rest.
         finalizers = ", ".join(held[0]["metadata"].get("finalizers") or ["none"])
-        return judgement.doubt(f"{objects.label(held[0])} is still being deleted (finalizers: {finalizers})")
+        return judgement.doubt(
+            f"{objects.label(held[0])} is still being deleted (finalizers: {finalizers})", STUCK
+        )
 
     graph = owners.Graph(history, state)
     doomed = graph.doomed()
-    leaks = [obj for uid, obj in state.items() if uid not in doomed]
-    if doomed and not leaks:
-        judgement.doubt(f"{objects.label(state[min(doomed)])} is due for collection, but was still there")
+    if doomed and len(doomed) == len(state):
+        judgement.doubt(
+            f"{objects.label(state[min(doomed)])} is due for collection, but was still there", STUCK
+        )
 
     blocked = [probe.detail for probe in history.did("probe") if not probe.detail["admitted"]]
     harm = "".join(
         f" A second job that needs the whole {p['scheduler']} queue did not start in {p['seconds']:g} s."
         for p in blocked
     )
-    for obj in graph.sources(leaks):
-        cause, why = _cause(history, graph, obj)
+    for obj in leaks(history, state):
+        reason, why = cause(history, graph, obj)
         wait = f"It was still there after {history.settle:g} s."
-        judgement.fail(obj, cause, "outlives its job", f"{why} {wait}{harm}")
+        judgement.fail(obj, reason, "outlives its job", f"{why} {wait}{harm}")
     for probe in blocked if not state else ():
         if probe["control"]:
             queue = {"kind": "Queue", "metadata": {"name": history.namespace}}
@@ -47,14 +51,21 @@ def check(history: History) -> Judgement:
     return judgement
 
 
-def _cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str]:
+def leaks(history: History, state: State) -> list[Object]:
+    """What will never be collected, but for what stays only because its owner does."""
+    graph = owners.Graph(history, state)
+    doomed = graph.doomed()
+    return graph.sources([obj for uid, obj in state.items() if uid not in doomed])
+
+
+def cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str]:
     references = objects.owners(obj)
     if not references:
         subject = history.job.subject
-        own = [step for step in history.plan if step.alias == history.alias(obj)]
+        own = [step for step in history.plan if step.alias == history.alias(obj) and not step.behind]
         if history.job.cleanup:
             fate = "The clean-up command leaves it."
-        elif refused := [request for request in history.requests if request.refused]:
+        elif refused := [request for request in history.requests if request.refused and request.alias]:
             mishap = "a reply is lost" if refused[0].accepted else "a write is refused"
             fate = f"When {mishap}, {subject} does not roll it back."
         elif any(step.adopts or step.verb == "delete" for step in own):
@@ -62,8 +73,8 @@ def _cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str
         else:
             fate = "Nothing will ever delete it."
         return "no-owner", f"{owners.birth(history, obj)} {fate}"
-    for cause, text in filter(None, (graph.flaw(obj, owner) for owner in references)):
-        return cause, f"It {text}, and the collector leaves it alone."
+    for flaw, text in filter(None, (graph.flaw(obj, owner) for owner in references)):
+        return flaw, f"It {text}, and the collector leaves it alone."
     for owner in references:
         if graph.is_lasting(owner["uid"]):
             return (

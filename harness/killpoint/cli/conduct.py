@@ -23,9 +23,16 @@ def command() -> list[str]:
     return ["killpoint", *own, *words[end:]]
 
 
+def _title(sweep: Sweep) -> str:
+    return f"{sweep.suite}: {terminal.who(sweep.job.subject, sweep.job.name)}, {sweep.scenario.name}"
+
+
+def show_plan(sweep: Sweep, size: str) -> None:
+    print(terminal.printable(f"{_title(sweep)}: {size}\n"), end="", flush=True)  # sweeps plan side by side
+
+
 def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:
-    line = f"{sweep.suite}: {terminal.who(sweep.job.subject, sweep.job.name)}, {sweep.scenario.name}"
-    print(terminal.printable(f"{line}: {terminal.tally(trials)}"), flush=True)
+    print(terminal.printable(f"{_title(sweep)}: {terminal.tally(trials)}"), flush=True)
 
 
 def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:

@@ -17,6 +17,9 @@ SubjectVersion = Annotated[
     str | None, Option("--subject-version", metavar="TEXT", help="The subject's version, for reports.")
 ]
 Only = Annotated[list[str] | None, Option("--only", metavar="JOB", help="Leave out the other jobs.")]
+Crd = Annotated[
+    list[Path] | None, Option("--crd", metavar="FILE|DIR", help="Install these definitions first.")
+]
 Out = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="Where results go. Default: a new folder in killpoint-runs/."),

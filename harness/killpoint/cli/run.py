@@ -1,5 +1,6 @@
 """`killpoint run`: the conformance suites."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -14,6 +15,7 @@ def run(
     subject: o.Subject = None,
     only: o.Only = None,
     subject_version: o.SubjectVersion = None,
+    crd: o.Crd = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Bring back a bug in the reference.")] = None,
     out: o.Out = None,
     with_: o.With = None,
@@ -35,7 +37,11 @@ def run(
     files = suite_runner.files(suites or conformance.SUITES)
     named = settings.schedulers(with_)
     chosen = settings.timed(conformance.only(conformance.jobs(subject, defect, named), only), settle, timeout)
-    chosen = [job.model_copy(update={"version": subject_version or job.version}) for job in chosen]
+    more = [*map(Path.absolute, crd or ())]
+    chosen = [
+        job.model_copy(update={"version": subject_version or job.version, "crd": job.crd + more})
+        for job in chosen
+    ]
     options = Options(
         out, named or (), sites.parse(site), jobs, known_failures, conduct.command(), settings.shard(shard)
     )

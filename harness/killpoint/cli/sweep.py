@@ -22,9 +22,7 @@ def sweep(
     root: Annotated[
         str | None, Option(metavar="KIND", help="What a user deletes. Default: the only ownerless workload.")
     ] = None,
-    crd: Annotated[
-        list[Path] | None, Option(metavar="FILE|DIR", help="Install these definitions first.")
-    ] = None,
+    crd: o.Crd = None,
     setup: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Objects applied before each trial and never judged.")
     ] = None,
@@ -35,11 +33,27 @@ def sweep(
         str | None,
         Option(
             metavar="A,B",
-            help="kill-before and kill-after (the default), reject=CODE[:SECONDS], lost-reply, restart, "
-            "restart-scheduler=NAME, edit=ROLE:JSON, remove-label=KEY, delete=ROLE, fail-pod=ROLE, "
-            "reorder=reverse|shuffle, or all. A+B chains two in one trial, and A@3 fixes the step.",
+            help="kill-before and kill-after (the default), all, or any of: sigterm, restart, "
+            "reject=CODE[:SECONDS], lost-reply, conflict, already-exists, throttle, fail-read, hold-watch, "
+            "drop-watch, expire-watch, outage, delete=ROLE, recreate, fail-pod=ROLE, edit=ROLE:JSON, "
+            "remove-label[=KEY], add-finalizer, evict, restart-scheduler[=NAME], reorder=reverse|shuffle. "
+            "A+B chains two in one trial, and A@3 fixes the step.",
         ),
     ] = None,
+    depth: Annotated[
+        int | None,
+        Option(metavar="1|2", min=1, max=2, help="2 also sweeps the steps that only follow a fault."),
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=SELECTOR",
+            help="As `roles` in a subject file. An operator's driver is completed and failed.",
+        ),
+    ] = None,
+    confirm: Annotated[
+        int, Option(metavar="N", min=0, max=1000, help="Replay each finding N times, and report its rate.")
+    ] = 0,
     checks: Annotated[str | None, Option(metavar="A,B", help="Default: all that apply.")] = None,
     rerun: Annotated[bool, Option("--rerun", help="Start a client again after its fault.")] = False,
     survivor: Annotated[
@@ -81,7 +95,7 @@ def sweep(
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
     given: dict[str, object] = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
-    given |= {"version": subject_version, "faults": words(faults), "checks": words(checks)}
+    given |= {"version": subject_version, "faults": words(faults), "checks": words(checks), "depth": depth}
     try:
         given |= {"cleanup": shlex.split(cleanup or "")}
         survivors = survivor_list(survivor or [])
@@ -92,6 +106,7 @@ def sweep(
             update={key: value for key, value in given.items() if value}
             | {"crd": [*job.crd, *map(Path.absolute, crd or ())]}
             | {"setup": [*job.setup, *map(Path.absolute, setup or ())]}
+            | {"roles": settings.roles(job.roles, role or ())}
             | {"survivors": [*job.survivors, *survivors]}
         )
         for job in settings.timed(conformance.only(found, only), settle, timeout)
@@ -101,5 +116,17 @@ def sweep(
     started = Run(options, found)
     if len(sweeps) > 1:
         started.on_sweep = conduct.show_sweep
+    started.on_plan = conduct.show_plan
+    for job in found:
+        if job.is_operator and not adhoc.can_finish(job):
+            started.leave_out(
+                job,
+                "its finish and failure were never reached: --role driver=SELECTOR says which pods to end",
+            )
 
-    conduct.conduct(started, lambda: started.sweep(sweeps), strict=strict)
+    def work() -> None:
+        started.sweep(sweeps)
+        if confirm:
+            started.confirm(confirm)
+
+    conduct.conduct(started, work, strict=strict)

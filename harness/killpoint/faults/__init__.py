@@ -4,40 +4,44 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from killpoint.documents import suggest
 from killpoint.errors import UsageError
-from killpoint.faults.base import Chain, Fault, Stage
+from killpoint.faults.base import Chain, Fault, Place, Stage
 from killpoint.faults.edits import Delete, Edit, FailPod, RemoveLabel
-from killpoint.faults.kills import KillAfter, KillBefore, Restart, RestartScheduler
-from killpoint.faults.replies import LostReply, Reject, Reorder
+from killpoint.faults.kills import KillAfter, KillBefore, Restart, RestartScheduler, Sigterm
+from killpoint.faults.network import DropWatch, ExpireWatch, FailRead, HoldWatch, Outage
+from killpoint.faults.replies import AlreadyExists, Conflict, LostReply, Reject, Reorder, Throttle
+from killpoint.faults.rivals import AddFinalizer, Evict, Recreate
 from killpoint.subject import split
 
-__all__ = ["DEFAULT", "KINDS", "Chain", "Fault", "Stage", "parse"]
+__all__ = ["DEFAULT", "KINDS", "Chain", "Edit", "Fault", "Place", "Reject", "RemoveLabel", "Stage", "parse"]
 
 _CLASSES: tuple[type[Fault], ...] = (
-    KillBefore,
-    KillAfter,
-    Reject,
-    LostReply,
-    Restart,
-    RestartScheduler,
-    Edit,
-    RemoveLabel,
-    Delete,
-    FailPod,
-    Reorder,
+    *(KillBefore, KillAfter, Restart, Sigterm, RestartScheduler),
+    *(Reject, LostReply, Conflict, AlreadyExists, Throttle, Reorder),
+    *(FailRead, HoldWatch, DropWatch, ExpireWatch, Outage),
+    *(Edit, RemoveLabel, Delete, FailPod, Recreate, Evict, AddFinalizer),
 )
 KINDS = {cls.kind: cls for cls in _CLASSES}
 DEFAULT = ("kill-before", "kill-after")
-_ALL = (*DEFAULT, "reject=403", "reject=500", "lost-reply")
+_BASIC = (*DEFAULT, "reject=403", "reject=500", "lost-reply")
+_FURTHER = (
+    *("sigterm", "conflict", "already-exists", "throttle", "reject=503:2"),
+    *("fail-read", "hold-watch", "drop-watch", "expire-watch", "outage"),
+    *("delete=root", "recreate", "remove-label", "add-finalizer", "evict", "restart-scheduler"),
+)
 
 
-def parse(specs: Iterable[str]) -> list[Chain]:
-    expanded = [one for spec in specs for one in (_ALL if spec == "all" else [spec])]
-    return list(dict.fromkeys(tuple(map(_fault, split(spec, "+") or [spec])) for spec in expanded))
+def parse(specs: Collection[str], *, basic: bool = False) -> list[Chain]:
+    """With `basic`, `all` leaves out the faults that only a job's plain life can go on from."""
+    named = [one for spec in specs for one in (_BASIC if spec == "all" else [spec])]
+    chains = [tuple(map(_fault, split(spec, "+") or [spec])) for spec in named]
+    if "all" in specs and not basic:
+        chains += [(replace(_fault(spec), implied=True),) for spec in _FURTHER]
+    return list(dict.fromkeys(chains))
 
 
 def _fault(spec: str) -> Fault:

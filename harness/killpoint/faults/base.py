@@ -1,12 +1,17 @@
 """What a fault is, and what it may do to a trial."""
 
+import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self
 
-from killpoint.history import History, State
+from killpoint import objects
+from killpoint.history import FaultRecord, History, Request, State
 from killpoint.objects import Object
+
+if TYPE_CHECKING:
+    from killpoint.trial import Trial
 
 
 class Stage(Protocol):
@@ -24,6 +29,32 @@ class Stage(Protocol):
 
 
 @dataclass(frozen=True)
+class Place:
+    """A step, as an earlier trial took it."""
+
+    history: History
+    write: Request
+
+    @cached_property
+    def state(self) -> State:
+        """What the cluster held just before."""
+        return self.history.before(self.write)
+
+    def cast(self, role: str) -> list[Object]:
+        return [obj for obj in self.history.cast(self.state, role) if not objects.terminating(obj)]
+
+
+def seconds(argument: str) -> float:
+    try:
+        duration = float(argument)
+    except ValueError:
+        duration = math.nan
+    if not 0 < duration < math.inf:
+        raise ValueError("SECONDS is a number above 0")
+    return duration
+
+
+@dataclass(frozen=True)
 class Fault:
     """Subclasses override the events they act on. Each event runs while the write is held."""
 
@@ -32,7 +63,10 @@ class Fault:
     when: ClassVar[Literal["before", "after", "list"]] = "before"
     exclusive: ClassVar[bool] = False  # it disturbs something that trials share
 
+    reason: ClassVar[str] = ""  # of its refusal, where the status code does not say it
+
     step: int | None = field(default=None, kw_only=True)
+    implied: bool = field(default=False, kw_only=True, compare=False)  # the user did not name it
 
     @classmethod
     def parse(cls, argument: str) -> Self:
@@ -45,12 +79,20 @@ class Fault:
     def argument(self) -> str:
         return ""
 
-    def fits(self, clean: History, state: Callable[[], State]) -> bool:
-        """Whether it can be done at a step of the clean run, before which the cluster held `state`."""
+    def variants(self, clean: History) -> list[Self]:
+        """The faults that it stands for, if it leaves its value to the job."""
+        return [self]
+
+    def fits(self, place: Place) -> bool:
         return True
 
-    def strike(self, stage: Stage) -> int | None:
-        """Act at the step. A status code is sent to the subject in place of the real answer."""
+    def strike(self, trial: "Trial") -> int | None:
+        """Act at the step. A status code is sent in place of the real answer, and 0 drops the connection."""
+        return None
+
+    @classmethod
+    def in_vain(cls, history: History, record: FaultRecord) -> str | None:
+        """Why it had no effect, though it fired."""
         return None
 
     def again(self, seconds: float) -> int | None:
@@ -68,6 +110,28 @@ class Fault:
     def label(self) -> str:
         """Its part of a trial's id."""
         return f"{self.kind}-{re.split(r'[^a-z0-9]', self.argument)[0]}".rstrip("-")
+
+
+@dataclass(frozen=True)
+class Lasting(Fault):
+    """A fault that lasts for a time."""
+
+    usage = "[=SECONDS]"
+    default: ClassVar[float] = 3
+
+    given: float = 0
+
+    @classmethod
+    def parse(cls, argument: str) -> Self:
+        return cls(seconds(argument) if argument else 0)
+
+    @property
+    def argument(self) -> str:
+        return f"{self.given:g}" if self.given else ""
+
+    @property
+    def duration(self) -> float:
+        return self.given or self.default
 
 
 Chain = tuple[Fault, ...]  # the faults of one trial

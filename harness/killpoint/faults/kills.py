@@ -1,10 +1,14 @@
 """Faults that end a process."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
-from killpoint.faults.base import Fault, Stage
+from killpoint.faults.base import Fault, Place
+from killpoint.history import History
 from killpoint.subject import SCHEDULERS
+
+if TYPE_CHECKING:
+    from killpoint.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -12,9 +16,27 @@ class KillBefore(Fault):
     """SIGKILL to the subject. The write never reaches the API server."""
 
     kind = "kill-before"
+    usage = "[=delete-root]"
 
-    def strike(self, stage: Stage) -> None:
-        stage.kill()
+    deletes_root: bool = False  # while the subject is down
+
+    @classmethod
+    def parse(cls, argument: str) -> Self:
+        if argument not in ("", "delete-root"):
+            raise ValueError("it takes no value but delete-root")
+        return cls(bool(argument))
+
+    @property
+    def argument(self) -> str:
+        return "delete-root" if self.deletes_root else ""
+
+    def fits(self, place: Place) -> bool:
+        return not self.deletes_root or bool(place.cast("root"))
+
+    def strike(self, trial: "Trial") -> None:
+        trial.kill()
+        if self.deletes_root:  # a restart waits for this write, and so for the deletion
+            trial.delete("root")
 
 
 @dataclass(frozen=True)
@@ -32,21 +54,34 @@ class Restart(Fault):
     kind = "restart"
     when = "after"
 
-    def strike(self, stage: Stage) -> None:
-        stage.kill(restart=True)
+    def strike(self, trial: "Trial") -> None:
+        trial.kill(restart=True)
+
+
+@dataclass(frozen=True)
+class Sigterm(Fault):
+    """SIGTERM once the write is stored, which is then answered. SIGKILL follows if the subject stays."""
+
+    kind = "sigterm"
+    when = "after"
+
+    def strike(self, trial: "Trial") -> None:
+        trial.subject.terminate()
 
 
 @dataclass(frozen=True)
 class RestartScheduler(Fault):
+    """With no name, each of the job's."""
+
     kind = "restart-scheduler"
-    usage = "=NAME"
+    usage = "[=NAME]"
     exclusive = True
 
-    name: str
+    name: str = ""
 
     @classmethod
     def parse(cls, argument: str) -> Self:
-        if argument not in SCHEDULERS:
+        if argument not in ("", *SCHEDULERS):
             raise ValueError(f"NAME is one of {', '.join(SCHEDULERS)}")
         return cls(argument)
 
@@ -54,5 +89,11 @@ class RestartScheduler(Fault):
     def argument(self) -> str:
         return self.name
 
-    def strike(self, stage: Stage) -> None:
-        stage.restart_scheduler(self.name)
+    def variants(self, clean: History) -> list[Self]:
+        return [replace(self, name=name) for name in clean.schedulers if not self.name] or [self]
+
+    def fits(self, place: Place) -> bool:
+        return bool(self.name)
+
+    def strike(self, trial: "Trial") -> None:
+        trial.restart_scheduler(self.name)

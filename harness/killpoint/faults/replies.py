@@ -1,13 +1,16 @@
 """Faults that change what the subject is told."""
 
-import math
 import random
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from killpoint.faults.base import Fault, Stage
+from killpoint import objects
+from killpoint.faults.base import Fault, Place, seconds
 from killpoint.objects import Object
+
+if TYPE_CHECKING:
+    from killpoint.trial import Trial
 
 _ERRORS = {str(status.value) for status in HTTPStatus if status >= 400}
 
@@ -24,22 +27,16 @@ class Reject(Fault):
 
     @classmethod
     def parse(cls, argument: str) -> Self:
-        code, lasting, seconds = argument.partition(":")
+        code, lasting, duration = argument.partition(":")
         if code not in _ERRORS:
             raise ValueError("CODE is an HTTP error status, such as 403 or 500")
-        try:
-            duration = float(seconds) if lasting else 0
-        except ValueError:
-            duration = math.nan
-        if lasting and not 0 < duration < math.inf:
-            raise ValueError("SECONDS is a number above 0")
-        return cls(int(code), duration)
+        return cls(int(code), seconds(duration) if lasting else 0)
 
     @property
     def argument(self) -> str:
         return f"{self.code}:{self.seconds:g}" if self.seconds else str(self.code)
 
-    def strike(self, stage: Stage) -> int:
+    def strike(self, trial: "Trial") -> int:
         return self.code
 
     def again(self, seconds: float) -> int | None:
@@ -53,8 +50,49 @@ class LostReply(Fault):
     kind = "lost-reply"
     when = "after"
 
-    def strike(self, stage: Stage) -> int:
+    def strike(self, trial: "Trial") -> int:
         return 504
+
+
+@dataclass(frozen=True)
+class Conflict(Fault):
+    """A change is refused, as if somebody else had changed the object first."""
+
+    kind = "conflict"
+
+    def fits(self, place: Place) -> bool:
+        return place.write.verb in ("update", "patch", "apply") and not place.write.creates
+
+    def strike(self, trial: "Trial") -> int:
+        return 409
+
+
+@dataclass(frozen=True)
+class AlreadyExists(Fault):
+    """A create is told that the object exists. It is stored first, or the answer would be a lie."""
+
+    kind = "already-exists"
+    when = "after"
+    reason = "AlreadyExists"
+
+    def fits(self, place: Place) -> bool:
+        made = (v.object for v in place.history.versions if objects.uid(v.object) == place.write.uid)
+        is_named = not any(obj["metadata"].get("generateName") for obj in made)
+        return place.write.verb == "create" and place.write.creates and is_named
+
+    def strike(self, trial: "Trial") -> int:
+        return 409
+
+
+@dataclass(frozen=True)
+class Throttle(Fault):
+    """The write is refused with 429, and a Retry-After of one second."""
+
+    kind = "throttle"
+    reason = "TooManyRequests"
+
+    def strike(self, trial: "Trial") -> int:
+        return 429
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 from killpoint import objects
 from killpoint.history import State
+from killpoint.reservations import QUEUE_LABEL
 from killpoint.trial import PATIENCE, Trial, Unanswerable
-
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
 @dataclass(frozen=True)
 class ReadFlavors:
     """Record what each flavor sets, for the check."""
 
+    if_any: bool = False
+
     def play(self, trial: Trial) -> None:
+        if self.if_any and "kueue" not in trial.job.scheduler_names:
+            return
         served = next(r for r in trial.api.aio.resources if r.kind == "ResourceFlavor")
         flavors = trial.api.request("GET", served.path())["items"]
         trial.recorder.act("read-flavors", flavors={objects.name(f): f.get("spec") for f in flavors})

@@ -7,7 +7,8 @@ from killpoint import gangs, objects
 from killpoint.checks import placeholders, recovery_order
 from killpoint.errors import UsageError
 from killpoint.history import RECOVERED, State
-from killpoint.moves.lifecycle import come_to_rest, require_images
+from killpoint.moves.lifecycle import require_images
+from killpoint.moves.rest import come_to_rest
 from killpoint.objects import Object
 from killpoint.trial import PATIENCE, Trial, Unanswerable
 

@@ -1,39 +1,16 @@
-"""Moves of a job's life: start, settle, delete, collect."""
+"""Moves of a job's life: start, settle, finish."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from killpoint import diagnosis, objects, owners, roots
-from killpoint.checks import owner_references
-from killpoint.clusters.flavors import FLAVORS
+from killpoint import diagnosis, objects, roots
+from killpoint.checks import quota
 from killpoint.errors import UsageError
-from killpoint.history import END, SETTLED, State
-from killpoint.moves import cleanup
+from killpoint.history import END, FINISHED, SETTLED, State
+from killpoint.moves.deletion import probe
+from killpoint.moves.rest import CALM_CLEAN, await_order, come_to_rest
 from killpoint.objects import Object
-from killpoint.sandbox import Sandbox
-from killpoint.schedulers.base import Scheduler
 from killpoint.trial import PATIENCE, Trial, Unanswerable
-
-# How long a subject must be idle to count as done. The clean run does not know what is still to come.
-_CALM_CLEAN = 1.0
-_CALM = 0.2
-_PROBE_BESIDE_LEAK = 2.0
-
-
-def come_to_rest(trial: Trial, phase: str) -> None:
-    """Wait until the subject has taken this phase's steps, or has had its time, and is quiet."""
-    history, subject = trial.history, trial.subject
-    # A scheduler's writes differ from run to run, so they are not waited for.
-    steps = [step for step in history.plan if step.phase == phase and trial.job.has_program]
-    trial.wait(lambda _: not subject.running or all(map(trial.injector.took, steps)), history.settle)
-    if subject.running:
-        # With no driver to wait for, only a long silence shows that an operator is not between two steps.
-        clean_calm = _CALM_CLEAN if trial.job.roles.driver else history.settle
-        calm = min(_CALM if trial.faults else clean_calm, history.settle)
-        trial.wait(lambda _: True, history.settle + (0 if trial.faults else 3 * calm), calm=calm)
-    if trial.job.is_operator and not subject.running:
-        raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
-    trial.catch_up()
 
 
 def require_images(pods: Iterable[Object]) -> None:
@@ -50,9 +27,9 @@ def running(trial: Trial, state: State, role: str) -> bool:
 
 
 def _has_started(trial: Trial, state: State) -> bool:
-    """Whether the driver runs, or has got as far as it will."""
-    drivers = trial.history.cast(state, "driver")
-    return running(trial, state, "driver") or any(
+    """Whether the driver runs, or has got as far as it will. A finisher comes later, if there is one."""
+    drivers = trial.history.cast(state, "finisher")
+    return running(trial, state, "finisher") or any(
         objects.finished(p) or objects.pull_failure(p) for p in drivers
     )
 
@@ -80,13 +57,8 @@ class Submit:
     """Give an operator its workload. A client brings its own."""
 
     def play(self, trial: Trial) -> None:
-        if not (path := trial.job.apply):
-            return
-        manifests = trial.read(path)
-        lone = len(manifests) == 1 and not trial.job.root
-        root = manifests[0] if lone else roots.choose(manifests, trial.job.root, f"{path} holds")
-        trial.history.given += [objects.uid(trial.put(obj, path)) for obj in manifests if obj is not root]
-        trial.history.roots.append(objects.uid(trial.put(root, path)))
+        if trial.job.apply:
+            trial.submit()
 
 
 @dataclass(frozen=True)
@@ -97,7 +69,7 @@ class Settle:
         job, history, subject = trial.job, trial.history, trial.subject
         if not job.is_operator and "watches-driver" not in job.features:
             _await_exit(trial)
-        elif not trial.faults and job.roles.driver:
+        elif not trial.faults and (job.roles.driver or job.roles.finisher):
             trial.wait(lambda state: _has_started(trial, state) or not subject.running, PATIENCE)
         come_to_rest(trial, SETTLED)
         if not trial.faults:
@@ -105,8 +77,7 @@ class Settle:
                 raise Unanswerable(problem)
             if not history.roots and (job.root or not job.cleanup):
                 _choose_root(trial)
-        if subject.running and not job.cleanup:  # it may yet add an owner
-            trial.wait(lambda state: not owner_references.judge(history, state).violations, history.settle)
+        await_order(trial, owners=subject.running and not job.cleanup)  # it may yet add an owner
         trial.mark(SETTLED)
 
 
@@ -115,7 +86,7 @@ def _await_exit(trial: Trial) -> None:
     history, subject = trial.history, trial.subject
     completed: set[str] = set()
     writes = 0
-    while not trial.wait(lambda _: not subject.running, _CALM_CLEAN):
+    while not trial.wait(lambda _: not subject.running, CALM_CLEAN):
         if trial.recorder.now() - history.did("start")[-1].at > history.timeout:
             raise trial.hung("did not exit")
         is_following = bool(history.requests) and not history.requests[-1].alias
@@ -173,50 +144,27 @@ class Await:
 
 
 @dataclass(frozen=True)
-class DeleteRoot:
-    def play(self, trial: Trial) -> None:
-        trial.keep_evidence()
-        if trial.job.cleanup:
-            cleanup.run(trial)
-        else:
-            for root in trial.find("root"):
-                trial.remove(root)
-        trial.recorder.act("delete-root")
-        trial.catch_up()  # or nothing would seem due for collection yet
+class Finish:
+    """End the pods whose end ends the job, and let the subject wind it up."""
 
-
-@dataclass(frozen=True)
-class AwaitCollection:
-    """Wait until nothing remains or what remains will stay, and see whether the queue has room again."""
+    failed: bool
 
     def play(self, trial: Trial) -> None:
         history = trial.history
-
-        def collected(state: State) -> bool:
-            return not owners.Graph(history, state).doomed()
-
-        trial.wait(collected, PATIENCE)
-        is_clear = trial.wait(lambda state: not state, history.settle)
-        come_to_rest(trial, END)
-        for scheduler in trial.sandbox.schedulers:
-            _probe(trial, scheduler, PATIENCE if is_clear else _PROBE_BESIDE_LEAK, control=is_clear)
-        trial.catch_up()
-        trial.wait(collected, history.settle)  # a scheduler can make a placeholder for a pod that is gone
-        trial.mark(END)
-
-
-def _probe(trial: Trial, scheduler: Scheduler, seconds: float, *, control: bool) -> None:
-    admitted = trial.sandbox.has_room(
-        scheduler, seconds, lambda o: trial.history.given.append(objects.uid(o))
-    )
-    if control := control and not admitted:  # tells a queue that is held from a scheduler that is stuck
-        fresh = Sandbox(trial.lab.cluster, [scheduler])
-        try:
-            fresh.open(FLAVORS[0])
-            control = fresh.has_room(scheduler, seconds, lambda _: None)
-        finally:
-            fresh.close()
-    trial.recorder.act("probe", scheduler=scheduler.name, admitted=admitted, seconds=seconds, control=control)
+        if not trial.wait(lambda state: running(trial, state, "finisher"), history.settle):
+            trial.recorder.act("unreached")
+            return
+        trial.recorder.act("finish")
+        pods = [pod for pod in trial.find("finisher") if objects.phase(pod) == "Running"]
+        for pod in pods:
+            trial.finish(pod, failed=self.failed, planned=True)
+        uids = set(map(objects.uid, pods))
+        trial.wait(lambda state: all(objects.finished(state[uid]) for uid in uids & set(state)), PATIENCE)
+        come_to_rest(trial, FINISHED)
+        await_order(trial)
+        for scheduler in trial.sandbox.schedulers if quota.idle_holders(history, history.state()) else ():
+            probe(trial, scheduler, "probe-finished", is_clear=False)
+        trial.mark(FINISHED)
 
 
 @dataclass(frozen=True)

@@ -48,3 +48,21 @@ def read(body: bytes) -> dict[str, object]:
         return {"dryRun": 5 in message}
     metadata = _fields(message.get(1, b""))
     return {"metadata": {key: metadata.get(n, b"").decode(errors="replace") for key, n in _METADATA.items()}}
+
+
+def _field(number: int, content: bytes) -> bytes:
+    size, prefix = len(content), bytearray([number << 3 | 2])
+    while size >= 0x80:
+        prefix.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*prefix, size]) + content
+
+
+def moved(body: bytes, namespace: str) -> bytes:
+    """A field that comes twice is merged, or replaced, so the new namespace is only appended."""
+    envelope = _fields(body[len(MAGIC) :])
+    if _fields(envelope.get(1, b"")).get(2) == b"DeleteOptions":
+        return body
+    return body + _field(
+        2, envelope.get(2, b"") + _field(1, _field(_METADATA["namespace"], namespace.encode()))
+    )

@@ -5,7 +5,7 @@ import json
 import secrets
 import ssl
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -18,8 +18,9 @@ from yarl import URL
 from killpoint.api import ApiError, AsyncApi
 from killpoint.history import Request
 from killpoint.objects import Object
-from killpoint.proxy import wire
-from killpoint.proxy.tunnel import tunnel
+from killpoint.proxy import scope, wire
+from killpoint.proxy.disruptions import Disruptions, Watch
+from killpoint.proxy.tunnel import Signal, tunnel
 
 MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
 _MAX_LINE = 2**20  # as the API server; a selector can be far longer than aiohttp's 8 KB
@@ -52,9 +53,23 @@ class Listener(Protocol):
     def reorder(self, items: list[Object]) -> list[Object]: ...
 
 
-def refusal(code: int, message: str) -> Reply:
-    body = json.dumps(wire.status(code, message)).encode()
-    return Reply(code, CIMultiDict({"Content-Type": "application/json"}), body)
+def refusal(code: int, message: str, reason: str = "") -> Reply:
+    status, headers = wire.status(code, message, reason), CIMultiDict({"Content-Type": "application/json"})
+    if reason == "TooManyRequests":
+        status["details"], headers["Retry-After"] = {"retryAfterSeconds": 1}, "1"
+    return Reply(code, headers, json.dumps(status).encode())
+
+
+async def _expiry(request: web.BaseRequest, *, upgrade: bool) -> web.StreamResponse:
+    """The API server accepts such a watch, and says so in its only event."""
+    event = json.dumps({"type": "ERROR", "object": wire.status(410, "too old resource version")}) + "\n"
+    if not upgrade:
+        return web.Response(text=event, content_type="application/json")
+    socket = web.WebSocketResponse(timeout=_CLOSING)
+    await socket.prepare(request)
+    await socket.send_str(event)
+    await socket.close()
+    return socket
 
 
 async def _never_again(
@@ -83,7 +98,12 @@ class Proxy:
         namespace: str,
         listener: Listener,
         fence: Fence | None = None,
+        *,
+        operator: bool = False,
     ) -> None:
+        self.disruptions = Disruptions()
+        self._operator = operator
+        self._leased = False
         self._fence = fence
         self._api = api
         self._tls = tls
@@ -118,6 +138,7 @@ class Proxy:
     def admit(self) -> str:
         """A token for one start of the subject, so that nothing sent by an earlier one gets through."""
         self._token = secrets.token_urlsafe(24)
+        self.disruptions.forget_watches()
         return self._token
 
     def shut_out(self) -> None:
@@ -128,16 +149,33 @@ class Proxy:
         while self._writes:
             await asyncio.wait(self._writes)
 
+    async def end_leases(self) -> None:
+        """As if a dead operator's Lease had run out, which its next start would otherwise wait for."""
+        if self._leased:
+            self._leased = False
+            with suppress(ApiError):
+                await self._api.request(
+                    "DELETE", f"/apis/coordination.k8s.io/v1/namespaces/{self._namespace}/leases"
+                )
+
+    async def cut_off(self, seconds: float) -> None:
+        self.disruptions.take_down(seconds)
+        self._abort()
+
+    def _abort(self) -> None:
+        for connection in self._http.connections:
+            if connection.transport:
+                connection.transport.abort()
+
     async def close(self) -> None:
         self.shut_out()
         self._server.close()
         await self.drain()
+        await self.end_leases()
         handlers = list(self._handlers)
         for handler in handlers:
             handler.cancel()
-        for connection in self._http.connections:
-            if connection.transport:
-                connection.transport.abort()
+        self._abort()
         await asyncio.gather(*handlers, return_exceptions=True)
         await self._http.shutdown(_CLOSING)
 
@@ -170,7 +208,7 @@ class Proxy:
         return self._token is not None and secrets.compare_digest(given, self._token.encode())
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        if self._token is None:
+        if self._token is None or self.disruptions.down:
             return self._drop(request)
         if not self._is_admitted(request):
             self.unauthorized += 1
@@ -184,7 +222,8 @@ class Proxy:
             return _response(refusal(413, f"killpoint's proxy takes bodies of up to {MAX_BODY} bytes"))
         call = wire.parse(request.method, request.path, request.query, request.content_type, body)
         kind, namespaced = await self._describe(call)
-        forbidden = await self._fence(call) if self._fence else None
+        target = scope.confine(call, self._namespace, namespaced=namespaced, operator=self._operator)
+        forbidden = await self._fence(target) if self._fence else None
         if not self._is_admitted(request):  # it was killed while its body arrived
             return self._drop(request)
 
@@ -193,13 +232,24 @@ class Proxy:
             record.code, record.error = 403, forbidden
             return _response(refusal(403, forbidden))
         url = URL(self._api.server + request.raw_path, encoded=True)
-        if call.verb in ("list", "watch") and namespaced and not call.namespace:
-            url = URL(self._api.server + call.path_in(self._namespace)).with_query(request.query)
+        if target != call:
+            path = "/".join(filter(None, [call.path_in(target.namespace), call.name, call.subresource]))
+            url = URL(self._api.server + path).with_query(request.query)
             url = url.update_query(watch="true") if call.verb == "watch" else url
+            body = wire.moved(body, target.namespace) if body else body
+        self._leased |= self._operator and call.resource == wire.LEASES
+        if self.disruptions.fails(call.verb, record.resource, call.name):
+            record.refused = 500
+            return _response(refusal(500, "refused by killpoint"))
+        version = request.query.get("resourceVersion", "")
+        if call.verb == "watch" and self.disruptions.has_expired(call.resource, version):
+            record.refused = 410
+            return await _expiry(request, upgrade=upgrade)
         headers = _without(request.headers, _NOT_FORWARDED)
         headers.update(self._api.headers)
 
         if call.can_be_step:
+            self.disruptions.wrote()
             write = asyncio.create_task(
                 self._listener.write(record, body, lambda: self._exchange(request.method, url, headers, body))
             )
@@ -217,9 +267,17 @@ class Proxy:
         if upgrade:
             headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
             with self._streaming():
-                await tunnel(request, url, headers.items(), self._api.tls, partial(setattr, record, "code"))
+                answered, follow = partial(setattr, record, "code"), partial(self._follow, record)
+                await tunnel(request, url, headers.items(), self._api.tls, answered, follow)
             raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
         return await self._stream(request, url, headers, body, record)
+
+    def _follow(
+        self, record: Request, pause: Signal, resume: Signal, end: Signal
+    ) -> AbstractContextManager[None]:
+        if record.verb != "watch":
+            return nullcontext()
+        return self.disruptions.following(Watch(record.resource, pause, resume, end))
 
     async def _describe(self, call: wire.Call) -> tuple[str, bool]:
         """The kind of a call's resource, and whether it is namespaced."""
@@ -276,8 +334,23 @@ class Proxy:
                 return _response(Reply(upstream.status, kept, await upstream.read()))
             response = web.StreamResponse(status=upstream.status, headers=kept)
             await response.prepare(request)
-            with self._streaming():
-                async for chunk in upstream.content.iter_any():
-                    await response.write(chunk)
+            flowing, ended = asyncio.Event(), asyncio.Event()
+            flowing.set()
+
+            def end() -> None:
+                ended.set()
+                flowing.set()
+                upstream.close()
+
+            with self._streaming(), self._follow(record, flowing.clear, flowing.set, end):
+                try:
+                    async for chunk in upstream.content.iter_any():
+                        await flowing.wait()
+                        if ended.is_set():
+                            break
+                        await response.write(chunk)
+                except aiohttp.ClientError:
+                    if not ended.is_set():
+                        raise
             await response.write_eof()
             return response

@@ -3,10 +3,13 @@
 import asyncio
 import ssl
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import cast
 
 from aiohttp import web
 from yarl import URL
+
+Signal = Callable[[], None]
 
 
 class _End(asyncio.Protocol):
@@ -69,8 +72,12 @@ async def tunnel(
     headers: Iterable[tuple[str, str]],
     tls: ssl.SSLContext,
     answered: Callable[[int], None],
+    follow: Callable[[Signal, Signal, Signal], AbstractContextManager[None]],
 ) -> None:
-    """Send the request and join the two connections until either closes. `answered` gets the status."""
+    """Send the request and join the two connections until either closes.
+
+    `answered` gets the status, and `follow` the means to pause, resume and end what the server sends.
+    """
     client = cast(asyncio.Transport, request.transport)
     closed = asyncio.Event()
     upstream, answer = await asyncio.get_running_loop().create_connection(
@@ -82,7 +89,8 @@ async def tunnel(
         lines = [f"{request.method} {url.raw_path_qs} HTTP/1.1", f"Host: {url.raw_authority}"]
         lines += [f"{key}: {value}" for key, value in headers]
         upstream.write("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
-        await closed.wait()
+        with follow(upstream.pause_reading, upstream.resume_reading, closed.set):
+            await closed.wait()
     finally:
         upstream.close()
         client.close()

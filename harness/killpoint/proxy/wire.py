@@ -11,6 +11,8 @@ import yaml
 
 from killpoint.proxy import protobuf
 
+LEASES = "leases.coordination.k8s.io"
+
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _NO_STEP_GROUPS = {"events.k8s.io", "authorization.k8s.io", "authentication.k8s.io"}
 _NO_STEP_RESOURCES = {("", "events"), ("coordination.k8s.io", "leases")}
@@ -102,15 +104,24 @@ def metadata(body: bytes) -> dict[str, str]:
     return {k: v for k, v in found.items() if isinstance(v, str)} if isinstance(found, dict) else {}
 
 
-def status(code: int, message: str) -> dict[str, object]:
+def moved(body: bytes, namespace: str) -> bytes:
+    """The same object, in another namespace."""
+    if body.startswith(protobuf.MAGIC):
+        return protobuf.moved(body, namespace)
+    value = read(body)
+    if not (isinstance(value.get("metadata"), dict) and value["metadata"].get("namespace")):
+        return body
+    return json.dumps(value | {"metadata": value["metadata"] | {"namespace": namespace}}).encode()
+
+
+def status(code: int, message: str, reason: str = "") -> dict[str, object]:
     """An error as the API server words it: clients decide by `reason`, not by the code."""
-    reason = _REASONS.get(code) or HTTPStatus(code).phrase.replace(" ", "")
     return {
         "kind": "Status",
         "apiVersion": "v1",
         "metadata": {},
         "status": "Failure",
         "message": message,
-        "reason": reason,
+        "reason": reason or _REASONS.get(code) or HTTPStatus(code).phrase.replace(" ", ""),
         "code": code,
     }

@@ -65,6 +65,7 @@ def _finding(finding: Finding, folder: Path) -> str:
         f"job: {text.who(finding.subject, finding.job)}",
         f"{len(finding.trials)} of {finding.out_of} trials: {ids}",
         *([f"also fails: {', '.join(finding.checks[1:])}"] if finding.checks[1:] else []),
+        *([text.rate(finding)] if finding.replays else []),
         *([f"known: {violation.known}"] if violation.known else []),
     ]
     return section(
@@ -93,6 +94,7 @@ def render(report: Report, folder: Path) -> str:
         section("## Findings", *_first([_finding(finding, folder) for finding in report.findings])),
         section("## Known failures that no longer occur", bullets(report.fixed)),
         section("## Inconclusive and skipped", *_first([*map(_unanswered, text.unanswered(report.trials))])),
+        section("## Not swept", bullets(report.unreached)),
         section("## Trials", table(headers[:width], [row[:width] for row in rows])),
         section(
             "## The run",

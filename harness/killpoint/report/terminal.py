@@ -50,6 +50,8 @@ def _finding(finding: Finding, folder: Path, *, name_job: bool) -> str:
         lines.append(_wrapped(f"trials: {', '.join(finding.trials)}"))
     if others := finding.checks[1:]:
         lines.append(line(f"  also fails: {', '.join(others)}"))
+    if finding.replays:
+        lines.append(f"  {text.rate(finding)}")
     if violation.known:
         lines.append(_wrapped(f"known: {violation.known}"))
     lines.append(line(f"  replay: {text.replay(folder, finding.trials[0])}"))
@@ -72,6 +74,7 @@ def render(report: Report, folder: Path) -> str:
         _table(report),
         *(_finding(finding, folder, name_job=name_job) for finding in report.findings),
         *map(_unanswered, text.unanswered(report.trials)),
+        "\n".join(["NOT SWEPT", *map(_wrapped, report.unreached)]) if report.unreached else "",
         *(f"FIXED a known failure no longer occurs\n{_wrapped(entry)}" for entry in report.fixed),
         f"{tally(report.trials)}{ending}, on {line(where)}\n"
         f"report: {folder / 'report.html'}, and report.json beside it",

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from killpoint import steps
 from killpoint.checks.base import Violation
-from killpoint.results import Environment, Report, Shard, TrialResult
+from killpoint.results import Environment, Finding, Report, Shard, TrialResult
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -64,6 +64,12 @@ def subjects(report: Report) -> str:
 
 def title(violation: Violation) -> str:
     return f"{steps.shown(violation.alias)} {violation.summary}"
+
+
+def rate(finding: Finding) -> str:
+    return (
+        f"it showed in {finding.reproduced} of {count(finding.replays, 'replay')}" if finding.replays else ""
+    )
 
 
 def versions(environment: Environment) -> str:

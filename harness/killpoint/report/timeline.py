@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from killpoint import faults, objects, steps
-from killpoint.history import END, RECOVERED, SETTLED, Action, FaultRecord, History, Request
+from killpoint.history import END, FINISHED, RECOVERED, SETTLED, Action, FaultRecord, History, Request
 from killpoint.report import text
 
 _MOST_ROWS, _MOST_MISSED = 40, 6
@@ -21,6 +21,18 @@ _ACTIONS = {
     "create-executor": "killpoint creates the executor {object}",
     "read-flavors": "killpoint reads the queue's flavors",
     "restart-scheduler": "the scheduler is restarted",
+    "finish": "the job's end is brought about",
+    "unreached": "no pod runs whose end would end the job",
+    "restless": "{subject} does not go quiet",
+    "recreate": "killpoint replaces the root {object}",
+    "evict": "another job preempts {object}",
+    "end-eviction": "the other job leaves",
+    "add-finalizer": "another controller puts its finalizer on {object}",
+    "remove-finalizer": "that controller lets go of {object}",
+    "hold-watch": "watch events are held back",
+    "drop-watch": "watch events are dropped",
+    "expire-watch": "the watches expire",
+    FINISHED: "the job is wound up",
     SETTLED: "the job has settled",
     RECOVERED: "the gangs are recovered",
     END: "the trial ends",
@@ -46,16 +58,18 @@ def _answer(request: Request) -> str:
 
 
 def _writes(history: History, plan: list[steps.Step]) -> Iterator[Event]:
-    numbers = {(step.write, step.occurrence): step.number for step in plan}
-    accepted: Counter[tuple[str, str, str]] = Counter()
+    is_staged = all(step.nth for step in plan)
+    numbers = {(step.stage, step.write, step.nth or step.occurrence): step.number for step in plan}
+    accepted: Counter[object] = Counter()
     tried = set()
     for request in filter(lambda request: request.alias, history.requests):
-        number = numbers.get((request.write, accepted[request.write] + 1))
+        stage = history.stage(request.at) if is_staged else 0
+        number = numbers.get((stage, request.write, accepted[stage, request.write] + 1))
         tried.add(number)
-        accepted[request.write] += request.accepted
+        accepted[stage, request.write] += request.accepted
         what = f"{request.verb} {steps.shown(request.alias)} {request.resource.partition('/')[2]}".strip()
         yield Event(request.at, "write" if request.accepted else "refused", what, number, _answer(request))
-    missed = [step for step in plan if step.number not in tried]
+    missed = [step for step in plan if step.number not in tried and not (step.varies or step.behind)]
     shown = sorted(missed, key=lambda step: not step.adopts)[:_MOST_MISSED]
     for step in sorted(shown, key=lambda step: step.number):
         note = "never came: it adds the owner" if step.adopts else "never came"
@@ -76,7 +90,7 @@ def _fault(history: History, fault: FaultRecord) -> Event:
 
 
 def _action(history: History, action: Action, labels: dict[str, str]) -> Event:
-    if action.what == "probe":
+    if action.what.startswith("probe"):
         started = "starts" if action.detail.get("admitted") else "does not start"
         return Event(action.at, "harness", f"a job that needs the whole queue {started}")
     wording = _ACTIONS.get(action.what, "the scenario reaches “{what}”")

@@ -1,0 +1,105 @@
+"""Over the whole history, by UID, no workload of the subject's ran twice or was there in surplus."""
+
+from bisect import bisect
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from killpoint import objects, outcomes, owners, steps
+from killpoint.checks.base import Judgement
+from killpoint.history import FINISHED, SETTLED, History
+from killpoint.objects import Object
+
+NAME = "exactly-once"
+
+
+@dataclass
+class _Tally:
+    """The workloads of one alias, in one attempt at the job."""
+
+    ran: dict[str, Object] = field(default_factory=dict)
+    alive: dict[str, Object] = field(default_factory=dict)
+    peak: dict[str, Object] = field(default_factory=dict)
+
+
+def _fresh_starts(history: History) -> list[float]:
+    """After these moments a subject is right to make its workloads again."""
+    moments = [a.at for a in history.actions if a.what in ("delete", "fail", "edit", "evict", "recreate")]
+    if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
+        moments += [exit.at for exit in history.exits if exit.code > 0]
+    return sorted(moments)
+
+
+def _tallies(history: History) -> dict[tuple[str, int], _Tally]:
+    made, lives, starts = history.made(), history.lives(), _fresh_starts(history)
+    graph = owners.Graph(history, {})
+    ran = {objects.uid(v.object): v.object for v in history.versions if objects.is_bound(v.object)}
+    have_run = set(ran).union(*map(graph.ancestors, ran.values()))
+    ours = {
+        uid
+        for uid, life in lives.items()
+        if uid in made
+        and objects.is_workload(life[0].object)
+        and not history.plays(life[0].object, "placeholders")
+    }
+    tallies: dict[tuple[str, int], _Tally] = defaultdict(_Tally)
+    for version in (v for v in history.versions if objects.uid(v.object) in ours):
+        obj, uid = version.object, objects.uid(version.object)
+        tally = tallies[steps.base(made[uid].alias), bisect(starts, made[uid].at)]
+        if uid in have_run:
+            tally.ran[uid] = obj
+        if version.deleted or objects.terminating(obj) or outcomes.ended(obj):
+            tally.alive.pop(uid, None)
+        else:
+            tally.alive[uid] = obj
+        if len(tally.alive) > len(tally.peak):
+            tally.peak = dict(tally.alive)
+    return tallies
+
+
+def counts(history: History) -> dict[str, int]:
+    most: dict[str, int] = {}
+    for (alias, _), tally in _tallies(history).items():
+        most[alias] = max(most.get(alias, 0), len(tally.ran), len(tally.peak))
+    return most
+
+
+def check(history: History) -> Judgement:
+    judgement = Judgement(NAME, history)
+    if history.faults and history.baseline is None:
+        return judgement.doubt("the history does not say how many workloads the clean run had")
+    most = history.baseline.most if history.baseline else counts(history)
+    if not most:
+        return judgement.moot("the clean runs agree on no workload that the subject makes")
+    if any(set(edit.detail["patch"]) - {"metadata"} for edit in history.did("edit")):
+        return judgement.moot("a fault changed what the job asks for")
+
+    found: dict[str, tuple[str, list[Object]]] = {}
+    for (alias, _), tally in _tallies(history).items():
+        judgement.examined += len(tally.ran | tally.peak)
+        if len(tally.peak) > most.get(alias, len(tally.peak)):
+            found.setdefault(alias, ("surplus", list(tally.peak.values())))
+        elif len(tally.ran) > most.get(alias, len(tally.ran)):
+            found.setdefault(alias, ("ran-twice", list(tally.ran.values())))
+    # Whatever happened in between, an attempt's leftovers must not run beside the next one's.
+    made = history.made()
+    for mark in filter(None, map(history.mark, (SETTLED, FINISHED))):
+        state = history.state(mark.seen)
+        alive: dict[str, list[Object]] = defaultdict(list)
+        for uid in (made.keys() & state.keys()) - owners.Graph(history, state).doomed():
+            if not (outcomes.ended(state[uid]) or history.plays(state[uid], "placeholders")):
+                alive[steps.base(made[uid].alias)].append(state[uid])
+        for alias in (alias for alias in most if len(alive[alias]) > most[alias]):
+            found.setdefault(alias, ("surplus", alive[alias]))
+
+    graph = owners.Graph(history, {})
+    blamed = {objects.uid(obj) for _, all_of in found.values() for obj in all_of}
+    for alias, (cause, all_of) in found.items():
+        if any(graph.ancestors(obj) & blamed for obj in all_of):
+            continue  # it follows from its owner's being made twice
+        uids = ", ".join(sorted(objects.uid(obj)[:8] for obj in all_of)[:6])
+        how = "existed at once" if cause == "surplus" else "ran, one after another"
+        message = f"{len(all_of)} of them {how} (UIDs {uids}). The clean run has {most[alias]}."
+        judgement.fail(
+            all_of[-1], cause, "is made in surplus" if cause == "surplus" else "runs twice", message, alias
+        )
+    return judgement

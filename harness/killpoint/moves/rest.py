@@ -1,0 +1,72 @@
+"""Waiting until the subject has done what it is going to do."""
+
+from killpoint import diagnosis
+from killpoint.checks import honest_outcome, owner_references, progress, quota
+from killpoint.checks.base import Judgement
+from killpoint.history import State
+from killpoint.trial import Trial, Unanswerable
+
+# How long a subject must be idle to count as done. The clean run does not know what is still to come.
+CALM_CLEAN = 1.0
+_CALM = 0.2
+
+
+def come_to_rest(trial: Trial, phase: str) -> None:
+    """Wait until the subject has got through this phase, or has had its time, and is quiet."""
+    history, subject, injector = trial.history, trial.subject, trial.injector
+    # A scheduler's writes differ from run to run, so they are not waited for.
+    plan = history.plan if trial.job.has_program else []
+    steps = [step for step in plan if step.phase == phase and not (step.varies or step.behind)]
+
+    def is_through(state: State) -> bool:
+        if trial.errands.awaited or not subject.running:
+            return not trial.errands.awaited
+        if history.baseline is None:
+            return all(map(injector.took, steps))
+        # After a fault the way may be another, and only the end state counts.
+        return (
+            not (injector.is_due(phase) or injector.refusing)
+            and (injector.struck or all(map(injector.took, steps)))
+            and progress.reached(history, phase, state, trial.recorder.now())
+        )
+
+    if not trial.wait(is_through, history.settle) and trial.errands.awaited:
+        trial.errands.abandon()
+        trial.wait(is_through, history.settle)
+    if subject.running:
+        _await_silence(trial)
+    if trial.job.is_operator and not subject.running:
+        raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
+    trial.catch_up()
+
+
+def _await_silence(trial: Trial) -> None:
+    history, roles = trial.history, trial.job.roles
+    if not trial.faults:
+        # With no driver to wait for, only a long silence shows that an operator is not between two steps.
+        calm = min(CALM_CLEAN if roles.driver or roles.finisher else history.settle, history.settle)
+        if not trial.wait(lambda _: True, history.settle + 3 * calm, calm=calm):
+            trial.recorder.act("restless")
+        return
+    # What a fault makes a subject do twice comes after the end state looks right.
+    stage = history.stage(trial.recorder.now())
+    is_hit = any(f.fired_at is not None and history.stage(f.fired_at) == stage for f in history.faults)
+    calm = min(CALM_CLEAN if history.baseline and is_hit else _CALM, history.settle)
+    trial.wait(lambda _: True, calm if history.restless else history.settle, calm=calm)
+
+
+def await_order(trial: Trial, *, owners: bool = False) -> None:
+    """Give what is wrong at rest its time to be put right."""
+    history = trial.history
+
+    def is_in_order(state: State) -> bool:
+        judgement = owner_references.judge(history, state) if owners else Judgement("", history)
+        if history.job.is_operator:
+            honest_outcome.judge_status(judgement, state)
+        if history.schedulers or history.job.roles.placeholders:
+            quota.judge_rest(judgement, state)
+            if quota.idle_holders(history, state, or_about_to=True):
+                return False
+        return not judgement.violations
+
+    trial.wait(is_in_order, history.settle)

@@ -1,0 +1,23 @@
+"""Where a request really goes, so that no trial meets another's objects. No I/O."""
+
+import re
+from dataclasses import replace
+
+from killpoint.proxy.wire import LEASES, Call
+
+_TRIAL = re.compile(r"kp-[0-9a-f]{8}")
+_EMPTY = "kp-nobody"  # a namespace need not exist to be listed
+
+
+def confine(call: Call, namespace: str, *, namespaced: bool, operator: bool) -> Call:
+    is_listing = call.verb in ("list", "watch")
+    if is_listing and namespaced and not call.namespace:
+        return replace(call, namespace=namespace)
+    if not operator or call.namespace in ("", namespace):
+        return call
+    # Copies of an operator would otherwise elect one leader among all trials.
+    if call.resource == LEASES and call.namespace != "kube-node-lease":
+        return replace(call, namespace=namespace)
+    if is_listing and _TRIAL.fullmatch(call.namespace):  # it goes through the namespaces one by one
+        return replace(call, namespace=_EMPTY)
+    return call
