@@ -11,6 +11,7 @@ from killpoint.clusters.base import Cluster
 from killpoint.errors import Cancelled, Unavailable
 from killpoint.objects import Object
 from killpoint.observer import Observer
+from killpoint.pace import Pace
 from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job
 
@@ -34,6 +35,7 @@ class Lab:
 
         self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
         loop.run(self.observer.refresh())
+        self.pace = Pace()
 
     @property
     def components(self) -> dict[str, str]:
@@ -96,6 +98,7 @@ class Lab:
         return self.cluster.trouble() or next(filter(None, (s.trouble() for s in running)), None)
 
     def close(self) -> None:
+        loop.run(self.pace.close())
         loop.run(self.observer.close())
         for scheduler in self._schedulers.values():
             if not isinstance(scheduler, Unavailable):

@@ -47,6 +47,7 @@ class Recorder:
         self._receipts: dict[str, int] = {}  # versions known to be stored, by UID
         self._emptied: set[tuple[str, str]] = set()  # kinds and namespaces with a delete not yet confirmed
         self._rounds: Counter[tuple[str, str, str]] = Counter()  # requests since anything new happened
+        self._changes: Counter[str] = Counter()  # by UID
         self._circled_at = -1.0
         redact.learn_job([*history.job.command, *history.job.cleanup], history.job.env)
 
@@ -65,9 +66,7 @@ class Recorder:
     def heard(self, request: Request) -> None:
         self.history.requests.append(request)
         key = request.verb, request.resource, request.name
-        if key not in self._rounds or (
-            request.verb == "create" and not request.resource.startswith("events")
-        ):
+        if key not in self._rounds:
             self._start_afresh()
         self._rounds[key] += 1
         if self._rounds[key] >= _ROUNDS and self.history.job.is_operator:
@@ -88,6 +87,9 @@ class Recorder:
             self.history.versions.append(version)
         if objects.uid(obj) not in self.latest and self._observer.is_furniture(obj):
             self.history.given.append(objects.uid(obj))
+        self._changes[objects.uid(obj)] += 1
+        if self._changes[objects.uid(obj)] <= _ROUNDS or deleted:  # more of them are a heartbeat
+            self._start_afresh()
         self.latest[objects.uid(obj)] = version
         self.touch()
 

@@ -56,6 +56,7 @@ class Trial:
         self.faults = faults
         self.recorder = Recorder(history, lab.observer, self.api)
         self.errands = Errands()
+        self._last: tuple[object, State] = (None, {})
         self._seen = 0  # how many versions the last wait decided on
 
     def play(self, moves: Sequence[Move], *, flavor: str, rerun: bool) -> None:
@@ -165,7 +166,7 @@ class Trial:
             if starts != len(self.history.exits) + self.errands.closed:
                 starts, idle = len(self.history.exits) + self.errands.closed, 0
             self._seen = len(self.history.versions)
-            if quiet >= calm and condition(self.history.state(self._seen)):
+            if quiet >= calm and condition(self._state()):
                 return True
             if idle >= seconds:
                 return False
@@ -176,9 +177,17 @@ class Trial:
                 time.sleep(_GATHER)
             if self.injector.refusing:
                 deadline, quiet = deadline + time.monotonic() - before, 0
-            elif not self.subject.busy():
-                passed = min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
+            elif (rate := self.lab.pace.rate) and not self.subject.busy():
+                passed = rate * min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
                 idle, quiet = idle + passed, quiet + passed
+                deadline += time.monotonic() - before - passed  # it was not the subject that was slow
+
+    def _state(self) -> State:
+        """Most ticks find nothing new."""
+        key = (self.recorder.activity, self._seen, len(self.history.given), len(self.history.roots))
+        if key != self._last[0]:
+            self._last = key, self.history.state(self._seen)
+        return self._last[1]
 
     def _keep_going(self) -> None:
         self.lab.check_cancelled()

@@ -43,18 +43,18 @@ class OwnerAddedLater(Submission):
 class NoRollback(OwnerAddedLater):
     early_kinds = ("PodGroup", "ConfigMap")
 
-    def roll_back(self) -> None:
-        pass
+    def roll_back(self) -> Object | None:
+        return None
 
 
 class PodGroupBeforeOwner(OwnerAddedLater):
     early_kinds = ("PodGroup",)
 
-    def roll_back(self) -> None:
+    def roll_back(self) -> Object | None:
         for found in map(self.find, self.early()):
             if found and not owners(found):
                 self.api.delete(found)
-        super().roll_back()
+        return super().roll_back()
 
 
 class PlaceholdersUntilTimeout(Gangs):
@@ -112,9 +112,8 @@ class LostReplyTakenForFailure(Submission):
         self.has_driver = True
         super().put(resource)
 
-    def roll_back(self) -> None:
-        if self.has_driver:
-            super().roll_back()
+    def roll_back(self) -> Object | None:
+        return super().roll_back() if self.has_driver else None
 
 
 class OwnObjectInTheWay(Applications):

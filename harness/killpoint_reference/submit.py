@@ -4,7 +4,7 @@ from killpoint_reference import manifests
 from killpoint_reference.api import Api, insist
 from killpoint_reference.errors import ApiError, Error
 from killpoint_reference.gangs import Gangs
-from killpoint_reference.gate import open_gate
+from killpoint_reference.gate import is_gated, open_gate
 from killpoint_reference.manifests import Job
 from killpoint_reference.objects import APP_ID, Object, deleting, ended, owned_by, phase, same_origin
 
@@ -16,16 +16,18 @@ class Submission:
         self.job = job
 
     def submit(self) -> Object:
-        """Start the job, or finish starting it, and return its driver. Any failure rolls it back."""
+        """Start the job, or finish starting it, and return its driver. A failure rolls it back."""
         self.own_driver()  # a cluster that cannot even be read has nothing to roll back
         try:
             return self.start()
         except (Error, KeyboardInterrupt) as cause:
             try:
-                insist(self.roll_back)
+                started = insist(self.roll_back)
             except ApiError as error:
                 advice = f"delete the pod {self.job.name}-driver if it exists"
                 raise Error(f"{cause}; the rollback failed too ({error}): {advice}") from error
+            if started and isinstance(cause, Error):
+                return started
             raise
 
     def start(self) -> Object:
@@ -33,17 +35,23 @@ class Submission:
         for resource in manifests.pre_resources(self.job):
             self.put(owned_by(driver, resource))
         self.gangs.reconcile(self.pods())
-        open_gate(self.api, driver)
         self.put(owned_by(driver, manifests.service(self.job, "driver")))
+        open_gate(self.api, driver)  # last, because it cannot be undone
         return driver
 
     def put(self, resource: Object) -> None:
         self.api.ensure(resource)
 
-    def roll_back(self) -> None:
-        # Look it up: a create that was answered with an error may have been stored all the same.
-        if driver := self.own_driver():
-            self.api.delete(driver)
+    def roll_back(self) -> Object | None:
+        """Returns the driver if its gate is open: it may have run, and a rerun would run it twice."""
+        # Look it up: a write that was answered with an error may have been stored all the same.
+        driver = self.own_driver()
+        if driver is None or deleting(driver):
+            return None
+        if not is_gated(driver):
+            return driver
+        self.api.delete(driver)
+        return None
 
     def watch(self, driver: Object) -> str:
         """Tend the gang until the driver is Succeeded, Failed or Deleted, and say which."""

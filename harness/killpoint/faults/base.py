@@ -41,7 +41,11 @@ class Place:
         return self.history.before(self.write)
 
     def cast(self, role: str) -> list[Object]:
-        return [obj for obj in self.history.cast(self.state, role) if not objects.terminating(obj)]
+        # The answer to a write that lets an object go has an older version, so `state` may not show it going.
+        seen = (version for version in self.history.versions if version.at <= self.write.at)
+        going = {objects.uid(v.object) for v in seen if v.deleted or objects.terminating(v.object)}
+        found = self.history.cast(self.state, role)
+        return [obj for obj in found if not (objects.terminating(obj) or objects.uid(obj) in going)]
 
 
 def seconds(argument: str) -> float:

@@ -1,0 +1,47 @@
+"""How much of the clock's time counts as time that a subject was given.
+
+A request that the proxy has yet to read, or an admission that a starved scheduler has yet to make, looks
+like an idle subject. So a wait runs slower on a crowded machine, and stops while killpoint itself is behind.
+"""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+from killpoint import loop
+
+_BEAT = 0.05
+_LATE = 0.05
+_SLOWEST = 0.2
+
+
+def _share() -> float:
+    """The part of a processor that a runnable thread gets. The cores and the threads are the kernel's."""
+    try:
+        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    except (OSError, ValueError, IndexError):
+        return 1
+    return max(_SLOWEST, min(1, 2 * (os.cpu_count() or 1) / runnable))
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._rate, self._due = 1.0, time.monotonic() + _BEAT
+        loop.run(self._start())
+
+    @property
+    def rate(self) -> float:
+        return 0 if time.monotonic() > self._due + _LATE else self._rate
+
+    async def _start(self) -> None:
+        self._task = asyncio.create_task(self._beat())
+
+    async def _beat(self) -> None:
+        while True:
+            self._due = time.monotonic() + _BEAT
+            await asyncio.sleep(_BEAT)
+            self._rate = 0 if time.monotonic() > self._due + _LATE else _share()
+
+    async def close(self) -> None:
+        self._task.cancel()
