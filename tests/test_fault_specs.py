@@ -2,6 +2,7 @@ import pytest
 
 from killpoint import faults
 from killpoint.errors import UsageError
+from killpoint.steps import Step
 from killpoint.subject import words
 
 
@@ -18,7 +19,38 @@ def test_commas_make_trials_and_plus_makes_a_chain():
 
 def test_all_includes_the_default_once():
     specs = [spec for [(spec, _)] in parsed("kill-after,all")]
-    assert specs == ["kill-after", "kill-before", "reject=403", "reject=500", "lost-reply"]
+    assert specs[:5] == ["kill-after", "kill-before", "reject=403", "reject=500", "lost-reply"]
+    assert len(specs) == len(set(specs))
+    # Only those that need the user's own value, or repeat another, are left out.
+    left_out = set(faults.KINDS) - {spec.partition("=")[0] for spec in specs}
+    assert left_out == {"edit", "fail-pod", "reorder", "restart"}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "numbers"),
+    [
+        ("create", [1, 2]),
+        ("create:Pod", [1, 2]),
+        ("create:Pod/*-head-*", [2]),
+        ("patch:Job", [3, 4, 5]),
+        ("patch:Job/status", [3, 4]),
+        ("patch:Job/status#2", [4]),
+        ("delete", []),
+    ],
+)
+def test_a_step_can_be_named_by_its_write(wanted, numbers):
+    writes = [("create", "pods", "Pod/a", 1), ("create", "pods", "Pod/a-head-*#2", 1)]
+    writes += [
+        ("patch", "jobs/status", "Job/a", 1),
+        ("patch", "jobs/status", "Job/a", 2),
+        ("patch", "jobs", "Job/a", 1),
+    ]
+    steps = [
+        Step(number=number, verb=verb, resource=resource, alias=alias, occurrence=nth, nth=nth, phase="")
+        for number, (verb, resource, alias, nth) in enumerate(writes, 1)
+    ]
+    [[fault]] = faults.parse([f"kill-after@{wanted}"])
+    assert [step.number for step in steps if step.matches(fault.wanted)] == numbers
 
 
 def test_a_json_value_may_hold_any_separator():
@@ -46,6 +78,8 @@ def test_a_json_value_may_hold_any_separator():
         ("edit=root", "Write edit=ROLE:JSON"),
         ("edit=root:[]", "merge patch"),
         ("restart-scheduler=default", "NAME is one of"),
+        ("outage=0", "above 0"),
+        ("kill-after@make:Pod", "such as create:Pod"),
         ("+", "unknown fault"),
     ],
 )

@@ -22,7 +22,8 @@ def writes(history, name):
 
 def test_kills_and_replies(sweep, history_of):
     trials = run(sweep, JOB, "kill-before@2,kill-after@2,reject=403@2,lost-reply@2")
-    assert [findings(trial) for trial in trials.values()] == [set()] * 5
+    gave_up = {("honest-outcome", "driver", "false-failure")}  # it exits 1, and leaves its driver
+    assert [findings(trial) for trial in trials.values()] == [set()] * 3 + [gave_up] * 2
     assert "answered-2" in history_of(trials["clean"]).output
     for name, outcome, killed in [
         ("kill-before-2", (None, 0), True),
@@ -45,7 +46,7 @@ def test_a_detached_child_dies_with_the_subject(sweep, tmp_path, history_of):
     until [ -s {id}.pid ]; do :; done
     pod driver
     """
-    history = history_of(run(sweep, script, "restart@1")["restart-1"])
+    history = history_of(run(sweep, script, "restart@1", checks="garbage-collection")["restart-1"])
     assert "child: ." in history.output or "child: Z." in history.output
     pids = [int(Path(file).read_text()) for file in tmp_path.glob("*.pid")]
     assert len(pids) == 2

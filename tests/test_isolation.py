@@ -21,7 +21,9 @@ def test_trials_side_by_side_do_not_see_each_other(sweep, history_of):
     meet looked
     map last "$root"
     """
-    trials = run(sweep, script, "kill-before@3,kill-after@3", timeout=20)
+    trials = run(
+        sweep, script, "kill-before@3,kill-after@3", timeout=20, checks="owner-references,garbage-collection"
+    )
     assert len(trials) == 3
     for trial in trials.values():
         history = history_of(trial)

@@ -7,7 +7,7 @@ from shell_subjects import COLLECTION, OWNERS, assert_inconclusive, causes, find
 
 from killpoint import known, verdicts
 from killpoint.history import END, SETTLED, Action
-from killpoint.moves import lifecycle
+from killpoint.moves import deletion
 from killpoint.paths import fixture
 
 ROOT = "root=$(pod driver)\n"
@@ -75,17 +75,22 @@ def test_a_late_owner_is_a_note_and_fails_in_its_window(sweep):
         assert findings(trial) == (both("early", "no-owner") if name in window else set()), name
 
 
-def test_a_root_held_by_a_finalizer_is_inconclusive(sweep, monkeypatch):
-    monkeypatch.setattr(lifecycle, "PATIENCE", 0.5)
+def test_a_root_held_by_a_finalizer_fails_finalizers_alone(sweep, history_of, monkeypatch):
+    monkeypatch.setattr(deletion, "PATIENCE", 0.5)
     trial = run(sweep, """root=$(pod driver "" '"finalizers":["example.com/hold"]'); map m "$root" """)[
         "clean"
     ]
-    assert_inconclusive(trial, "Pod driver is still being deleted (finalizers: example.com/hold)")
+    assert findings(trial) == {("finalizers", "driver", "finalizer-stuck")}
+    assert not any(note.startswith(known.DOUBT) for note in trial.notes)  # or it could not be accepted
+    alone = judge(history_of(trial), COLLECTION)
+    assert_inconclusive(alone, "Pod driver is still being deleted (finalizers: example.com/hold)")
 
 
 def test_an_object_that_is_due_for_collection_is_no_leak(sweep, monkeypatch):
-    monkeypatch.setattr(lifecycle, "PATIENCE", 1.5)
-    trial = run(sweep, ROOT + """map held "$root" '"finalizers":["example.com/hold"]'""")["clean"]
+    monkeypatch.setattr(deletion, "PATIENCE", 1.5)
+    trial = run(sweep, ROOT + """map held "$root" '"finalizers":["example.com/hold"]'""", checks=COLLECTION)[
+        "clean"
+    ]
     assert_inconclusive(trial, "ConfigMap held is due for collection")
 
 
@@ -102,7 +107,7 @@ def test_unmet_premises_are_inconclusive(sweep, history_of):
         history.actions = [action for action in history.actions if action.what != dropped]
         assert_inconclusive(judge(history, check), reason)
     history = history_of(trial)
-    history.versions = []
+    history.versions, history.requests = [], []
     for check in (OWNERS, COLLECTION, "progress"):
         assert_inconclusive(judge(history, check), "no object")
 
@@ -153,7 +158,13 @@ def test_an_operator_s_root_needs_no_owner(sweep, tmp_path):
     """
     trials = run(sweep, script, "kill-after@1", apply=manifest(tmp_path, "v1", "ConfigMap", {"name": "wish"}))
     assert [findings(trial) for trial in trials.values()] == [set(), set()]
-    assert trials["clean"].examined == {OWNERS: 2, COLLECTION: 2}
+    assert trials["clean"].examined == {
+        OWNERS: 2,
+        COLLECTION: 2,
+        "finalizers": 2,
+        "progress": 1,
+        "exactly-once": 1,
+    }
 
 
 def test_an_operator_that_pauses_between_steps_is_followed_to_its_last(sweep, tmp_path):
@@ -182,6 +193,8 @@ def test_progress_fails_a_rerun_that_gives_up(sweep):
     assert findings(trials["kill-after-1"]) == {
         ("progress", "driver", "left-gated"),
         ("progress", "conf", "never-made"),
+        ("honest-outcome", "driver", "false-success"),
+        ("honest-outcome", "conf", "false-success"),
     }
 
 
@@ -217,7 +230,7 @@ def test_a_leaked_pod_group_shows_its_harm(sweep):
 
 @pytest.mark.schedulers
 def test_a_queue_that_stays_taken_fails(sweep, tmp_path, namespace, monkeypatch, history_of):
-    monkeypatch.setattr(lifecycle, "PATIENCE", 3)
+    monkeypatch.setattr(deletion, "PATIENCE", 3)
     hog = manifest(
         tmp_path, VOLCANO, "PodGroup", {"generateName": "hog-", "namespace": namespace}, spec=POD_GROUP
     )

@@ -179,4 +179,11 @@ def test_defects_are_listed_by_name():
         "placeholders-until-timeout",
         "recover-in-list-order",
         "flavors-dropped-with-label",
+        "lost-reply-taken-for-failure",
+        "own-object-in-the-way",
+        "driver-submitted-again",
+        "quota-kept-after-finish",
+        "failed-read-taken-for-absence",
+        "finalizer-stuck",
+        "finalizers-overwritten",
     ]

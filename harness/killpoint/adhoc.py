@@ -85,6 +85,8 @@ def sweeps(job: Job, *, name_job: bool, suite: str = "sweep") -> list[Sweep]:
     if judged := [name for name in checks if _in_life(job, name)]:
         life = scenario.RERUN if job.rerun else scenario.LIFECYCLE
         chains = _both_ways(chains) if job.is_operator else chains
+        if job.is_operator and can_finish(job):  # a write that is named may come only when the job ends
+            chains = [tuple(replace(f, implied=f.implied or bool(f.wanted)) for f in c) for c in chains]
         found.append(Sweep(suite, job, life, chains, judged, prefix=prefix, depth=job.depth))
         # These share their start with the first, and number their steps in their own way.
         later = [tuple(replace(f, implied=True) for f in c) for c in chains if all(f.step is None for f in c)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_
 
-from killpoint import steps
+from killpoint import disorder, steps
 from killpoint.checks import exactly_once, finalizers, flavor_persistence, progress
 from killpoint.history import END, FINISHED, SETTLED, Baseline, EndState, History
 
@@ -40,8 +40,13 @@ def learn(into: History, cleans: Sequence[History], *, compare: bool) -> list[st
         ]
         placed = reduce(and_, (set(flavor_persistence.placed(clean)) for clean in cleans))
         took = [seconds for clean in cleans if (seconds := _deletion_seconds(clean)) is not None]
+        unmended = reduce(and_, map(_unmended, cleans))
         into.baseline = Baseline(
-            ends=ends, most=most, placed=sorted(placed), deletion_seconds=max(took, default=None)
+            unmended=sorted(unmended),
+            ends=ends,
+            most=most,
+            placed=sorted(placed),
+            deletion_seconds=max(took, default=None),
         )
     return list(dict.fromkeys(varying))
 
@@ -53,7 +58,17 @@ def _agreed(states: Sequence[EndState], varying: list[str]) -> EndState:
         varying += [steps.shown(alias) for alias in Counter(state.made) - made]
         varying += [f"the root's {key}" for key in state.reports if key not in reports]
     gone = reduce(and_, (set(state.gone) for state in states))
-    return EndState(made=list(made.elements()), gone=sorted(gone), reports=dict(sorted(reports.items())))
+    return EndState(
+        made=list(made.elements()),
+        gone=sorted(gone),
+        owners=states[0].owners,
+        reports=dict(sorted(reports.items())),
+    )
+
+
+def _unmended(clean: History) -> set[tuple[str, str]]:
+    states = (clean.state(mark.seen) for mark in map(clean.mark, (SETTLED, FINISHED)) if mark)
+    return set().union(*(disorder.find(clean, state, owners=not clean.job.cleanup) for state in states))
 
 
 def _deletion_seconds(clean: History) -> float | None:

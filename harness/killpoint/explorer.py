@@ -77,8 +77,11 @@ class Explorer:
 
     def _learn(self, clean: History) -> None:
         sweep, cleans = self.sweep, [clean]
-        if sweep.compares and sweep.faults:
-            baseline.learn(first := blank(sweep.job, sweep.scenario), cleans, compare=False)
+        baseline.learn(first := blank(sweep.job, sweep.scenario), cleans, compare=False)
+        chains = [variant for chain in sweep.faults for variant in plan.variants(clean, chain)]
+        if sweep.compares and plan.trials(
+            chains, plan.places(clean, first.plan, sweep.where), len(first.plan)
+        ):
             attempts = range(1, 3 if sweep.job.is_operator else 2)
             for future in [self._player.trial(sweep, first, (), attempt) for attempt in attempts]:
                 again = self._player.history(sweep, future.result())
@@ -95,7 +98,7 @@ class Explorer:
         is_hosted = self._lab.is_hosted(sweep.job)
         chains, unfit = [], []
         for chain in [variant for given in sweep.faults for variant in plan.variants(clean, given)]:
-            spec = "+".join(fault.spec for fault in chain)
+            spec = "+".join("@".join(filter(None, (fault.spec, fault.wanted))) for fault in chain)
             if is_hosted:
                 self._skip(chain, f"{spec} needs the proxy, which a scheduler in a pod does not use")
             elif any(f.exclusive and f.implied for f in chain) and not self._lab.may_restart(sweep.job):
@@ -131,7 +134,7 @@ class Explorer:
     def _play(self, chains: Sequence[Chain], learnt: History) -> Iterator[_Entry]:
         player, sweep = self._player, self.sweep
         together_first = sorted(chains, key=lambda chain: any(fault.exclusive for fault in chain))
-        futures = {chain: player.trial(sweep, learnt, chain) for chain in together_first}
+        futures = player.trials(sweep, learnt, together_first)
         for chain in chains:
             with contextlib.suppress(Cancelled):
                 history = player.history(sweep, played := futures[chain].result())

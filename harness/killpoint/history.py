@@ -83,6 +83,7 @@ class EndState(BaseModel):
 
     made: list[str]
     gone: list[str] = []  # what the subject had made, and was no longer there
+    owners: dict[str, str] = {}  # of each in `made` that has one
     reports: dict[str, str] = {}  # what the root's status said
 
 
@@ -92,6 +93,7 @@ class Baseline(BaseModel):
     ends: dict[str, EndState] = {}  # by mark
     most: dict[str, int] = {}  # by alias, how many workloads there were
     placed: list[str] = []  # the aliases that carried the admitted flavor
+    unmended: list[tuple[str, str]] = []  # the alias and cause of what stayed wrong at rest
     deletion_seconds: float | None = None  # None if the deletion never ended
 
 

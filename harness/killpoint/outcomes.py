@@ -6,7 +6,7 @@ from killpoint import objects
 from killpoint.objects import Object
 
 _FIELD = re.compile(r"(phase|state|status|summary)$", re.IGNORECASE)
-_FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
+FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
 _SUCCEEDED = re.compile(r"succeeded|successful|success|completed?", re.IGNORECASE)
 _LAST = ("Failed", "Complete", "Succeeded")  # conditions that end a job
 
@@ -31,7 +31,7 @@ def reports(obj: Object) -> dict[str, str]:
 
 
 def failure(obj: Object) -> str | None:
-    return next((f"{key} {word}" for key, word in reports(obj).items() if _FAILED.fullmatch(word)), None)
+    return next((f"{key} {word}" for key, word in reports(obj).items() if FAILED.fullmatch(word)), None)
 
 
 def success(obj: Object) -> str | None:

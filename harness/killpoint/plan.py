@@ -40,7 +40,9 @@ def places(clean: History, plan: Sequence[Step], where: Where) -> dict[int, Plac
     """By number, the steps that a sweep visits."""
     pairs = zip(plan, clean.writes(), strict=True)
     return {
-        step.number: Place(clean, write) for step, write in pairs if not step.varies and where(clean, write)
+        step.number: Place(clean, write, step)
+        for step, write in pairs
+        if not step.varies and where(clean, write)
     }
 
 
@@ -55,16 +57,24 @@ def trials(chains: Iterable[Chain], visited: dict[int, Place], steps: int) -> li
             planned.append((0, chain))
             continue
         planned += [
-            (number, tuple(replace(fault, step=number) if _is_loose(fault) else fault for fault in chain))
+            (
+                number,
+                tuple(
+                    replace(fault, step=number, wanted="") if _is_loose(fault) else fault for fault in chain
+                ),
+            )
             for number, place in visited.items()
-            if all(fault.fits(place) for fault in loose)
+            if all(
+                fault.fits(place) and (not fault.wanted or place.step.matches(fault.wanted))
+                for fault in loose
+            )
         ]
     return list(dict.fromkeys(chain for _, chain in sorted(planned, key=lambda entry: entry[0])))
 
 
 def singles(chains: Iterable[Chain]) -> list[Chain]:
     """Those that can be a second fault."""
-    return [chain for chain in chains if len(chain) == 1 and _is_loose(chain[0])]
+    return [chain for chain in chains if len(chain) == 1 and _is_loose(chain[0]) and not chain[0].wanted]
 
 
 def behind_refusals(chains: Sequence[Chain]) -> list[Chain]:
@@ -81,7 +91,7 @@ def revealed(history: History) -> dict[Step, Place]:
     # Making an object again is the code that made it first, and a write that varies cannot be found again.
     old = {step.write for step in history.plan if step.creates or step.varies}
     return {
-        step: Place(history, write)
+        step: Place(history, write, step)
         for step, write in zip(history.steps(), history.writes(), strict=True)
         if since is not None and write.at > since and step.write not in old and step.phase
         if 0 < step.nth - times.get((step.stage, step.write), 0) <= _MORE_TIMES

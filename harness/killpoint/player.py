@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from killpoint import plan
@@ -63,11 +63,12 @@ class Player:
         self._sociable: set[str] = set()  # jobs whose clean run stayed in its namespace, or named by trial
         self._heavy: set[str] = set()
         self._turn = threading.Lock()  # held for each trial of any other job
+        self._queued: list[list[Chain]] = []  # of each sweep, the trials that wait for their turn
         self.finished = 0
 
     @property
     def planned(self) -> int:
-        return len(self._played)
+        return len(self._played) + sum(map(len, list(self._queued)))
 
     def _takes_turns(self, sweep: Sweep) -> bool:
         return sweep.crowds(self._lab) or sweep.job.model_dump_json() not in self._sociable
@@ -86,6 +87,14 @@ class Player:
                     return history, played
         played = self._submit(sweep, None, (), 0).result()
         return self.history(sweep, played), played
+
+    def trials(self, sweep: Sweep, learnt: History, chains: Sequence[Chain]) -> dict[Chain, Future[Played]]:
+        self._queued.append(queue := list(reversed(chains)))
+        futures = {}
+        while queue:
+            futures[queue[-1]] = self.trial(sweep, learnt, queue[-1])
+            queue.pop()
+        return futures
 
     def trial(self, sweep: Sweep, learnt: History, chain: Chain, attempt: int = 0) -> Future[Played]:
         """Another `attempt` plays the same trial again."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +11,7 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d]{5,}|\d{6,}|[a-f]{8,}|[bcdfghj-
 # `worker1`: a hash has no letter past f, and Kubernetes' random letters have no vowel.
 _NUMBERED = re.compile(r"(?=.*[g-z])(?=.*[aeiouy])[a-z]+\d{1,2}")
 _SEPARATOR = re.compile(r"([-.:])")
+WANTED = re.compile(r"(create|update|patch|apply|delete|deletecollection)(:[^\s#@]+)?(#[1-9]\d*)?")
 
 
 class Step(BaseModel):
@@ -37,6 +39,15 @@ class Step(BaseModel):
     @property
     def key(self) -> tuple[int, tuple[str, str, str], int]:
         return self.stage, self.write, self.nth
+
+    def matches(self, wanted: str) -> bool:
+        """For `create`, `create:Pod`, `create:Pod/*-head-*` or `patch:Job/status#2`."""
+        wanted, _, nth = wanted.partition("#")
+        verb, _, glob = wanted.partition(":")
+        kind, subresource = self.alias.partition("/")[0], self.resource.partition("/")[2]
+        names = (kind, f"{kind}/{subresource}" if subresource else base(self.alias))
+        is_named = any(fnmatchcase(name, glob or "*") for name in names)
+        return verb == self.verb and is_named and nth in ("", str(self.nth))
 
     def __str__(self) -> str:
         _, _, subresource = self.resource.partition("/")

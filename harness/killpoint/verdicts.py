@@ -28,6 +28,13 @@ def judge(
     doubts = list(history.doubts)
     judgements = [] if doubts else [CHECKS[name](history) for name in checks]
     causes = {violation.cause for judgement in judgements for violation in judgement.violations}
+    for judgement in (judgement for judgement in judgements if not judgement.beside_the_point):
+        result.examined[judgement.check] = judgement.examined
+        result.violations += judgement.violations
+        result.figures |= judgement.figures
+        result.notes += judgement.notes
+        open_doubts = [d for d in judgement.doubts if judgement.explained.get(d) not in causes]
+        doubts += [f"{judgement.check}: {doubt}" for doubt in open_doubts]
     moot = [judgement for judgement in judgements if judgement.beside_the_point]
     for judgement in moot:
         remark = f"{judgement.check}: {judgement.beside_the_point}"
@@ -37,13 +44,6 @@ def judge(
         else:
             del result.examined[judgement.check]
             result.notes.append(f"not judged by {remark}")
-    for judgement in (judgement for judgement in judgements if not judgement.beside_the_point):
-        result.examined[judgement.check] = judgement.examined
-        result.violations += judgement.violations
-        result.figures |= judgement.figures
-        result.notes += judgement.notes
-        open_doubts = [d for d in judgement.doubts if judgement.explained.get(d) not in causes]
-        doubts += [f"{judgement.check}: {doubt}" for doubt in open_doubts]
     doubts += [] if history.doubts else misfires(history)
 
     known.mark(accepted, history, result.violations)

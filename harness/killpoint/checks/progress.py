@@ -25,8 +25,15 @@ def end_state(history: History, state: State, until: float) -> EndState:
     found = made(history, state)
     ever = {steps.base(request.alias) for request in history.made().values() if request.at <= until}
     roots = history.cast(state, "root") if history.job.is_operator else []
+    aliases = {uid: steps.base(request.alias) for uid, request in history.made().items()}
     return EndState(
         made=found,
+        owners={
+            aliases[uid]: aliases[owner["uid"]]
+            for uid in aliases.keys() & state.keys()
+            for owner in objects.owners(state[uid])
+            if owner["uid"] in aliases
+        },
         gone=sorted(ever - {alias.removesuffix(_GATED) for alias in found}),
         reports=outcomes.reports(roots[-1]) if roots else {},
     )
@@ -52,12 +59,14 @@ def excuse(history: History, state: State, until: float) -> str | None:
     if upsets and (history.stage(upsets[-1].at) or not history.job.is_operator):
         return "a fault sent the job back to its start"
     refused = any(request.refused in _REFUSALS for request in history.requests)
-    gave_up = history.job.is_operator and any(map(outcomes.failure, history.cast(state, "root")))
     wanted = expected(history, FINISHED if history.stage(until) else SETTLED)
-    is_final = gave_up and (refused or history.did("evict"))
-    if is_final and wanted and end_state(history, state, until).reports != wanted.reports:
+    if (refused or history.did("evict")) and wanted and _fails_anew(end_state(history, state, until), wanted):
         return "it reports failure after a refusal or an eviction, which it may take as final"
     return None
+
+
+def _fails_anew(found: EndState, wanted: EndState) -> bool:
+    return any(outcomes.FAILED.fullmatch(word) for _, word in found.reports.items() - wanted.reports.items())
 
 
 def reached(history: History, mark: str, state: State, now: float) -> bool:
@@ -97,7 +106,16 @@ def _compare(judgement: Judgement, wanted: EndState, state: State, until: float)
     found = end_state(history, state, until)
     after = "a fault" if history.job.is_operator else "a rerun"
     message = f"The clean run gets further. {_last_seen(history, until)}"
-    for alias in missing(wanted, found.made):
+    lacking = missing(wanted, found.made)
+    for alias in lacking:
+        owner = wanted.owners.get(alias, "")
+        if (
+            history.job.is_operator
+            and owner != alias
+            and owner in lacking
+            and owner + _GATED not in found.made
+        ):
+            continue  # it follows from its owner's absence
         if alias + _GATED in found.made:
             judgement.miss(alias, "left-gated", f"is left gated after {after}", message)
         else:

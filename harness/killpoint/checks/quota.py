@@ -8,6 +8,7 @@ from killpoint.objects import Object
 from killpoint.reservations import POD_GROUP, QUEUE_LABEL, WORKLOAD
 
 NAME = "quota"
+KEPT = "kept-after-end"
 _ROUNDING = 1e-6
 
 
@@ -69,7 +70,7 @@ def judge_rest(judgement: Judgement, state: State) -> Judgement:
             message = (
                 f"The job had ended and none of its pods was left, yet it held on for {history.settle:g} s."
             )
-            judgement.fail(obj, "kept-after-end", "keeps its quota after the job has ended", message + harm)
+            judgement.fail(obj, KEPT, "keeps its quota after the job has ended", message + harm)
 
     running = [pod for pod in graph.live_pods() if objects.is_bound(pod)]
     _uncounted_by_kueue(judgement, state, running)

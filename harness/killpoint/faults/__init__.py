@@ -1,12 +1,13 @@
 """What can be done at a step, and how `--faults` spells it.
 
-`A,B` makes trials for each; `A+B` puts both in one trial; `A@3` fixes the step.
+`A,B` makes trials for each; `A+B` puts both in one trial; `A@3` or `A@create:Pod` says at which steps.
 """
 
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from killpoint import steps
 from killpoint.documents import suggest
 from killpoint.errors import UsageError
 from killpoint.faults.base import Chain, Fault, Place, Stage
@@ -49,8 +50,10 @@ def _fault(spec: str) -> Fault:
     body, step = spec, None
     if match := re.fullmatch(r"(.*?)@([^}]*)", spec, re.DOTALL):
         body, step = match[1], match[2].strip()
-        if not re.fullmatch(r"[1-9][0-9]{0,8}", step):
-            raise UsageError(f"bad fault {spec!r}: after @ comes the number of a step, from 1")
+        if not (re.fullmatch(r"[1-9][0-9]{0,8}", step) or steps.WANTED.fullmatch(step)):
+            raise UsageError(
+                f"bad fault {spec!r}: after @ comes the number of a step, or a write such as create:Pod"
+            )
     kind, _, argument = (part.strip() for part in body.partition("="))
     if kind == "all":
         raise UsageError(f"bad fault {spec!r}: `all` stands for several faults, so it takes no +, = or @")
@@ -62,4 +65,6 @@ def _fault(spec: str) -> Fault:
             raise ValueError("it has no step")
     except ValueError as error:
         raise UsageError(f"bad fault {spec!r}: {error}. Write {kind}{KINDS[kind].usage}.") from error
+    if step and not step.isdigit():
+        return replace(fault, wanted=step)
     return replace(fault, step=int(step)) if step else fault

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self
 from killpoint import objects
 from killpoint.history import FaultRecord, History, Request, State
 from killpoint.objects import Object
+from killpoint.steps import Step
 
 if TYPE_CHECKING:
     from killpoint.trial import Trial
@@ -34,6 +35,7 @@ class Place:
 
     history: History
     write: Request
+    step: Step
 
     @cached_property
     def state(self) -> State:
@@ -70,6 +72,7 @@ class Fault:
     reason: ClassVar[str] = ""  # of its refusal, where the status code does not say it
 
     step: int | None = field(default=None, kw_only=True)
+    wanted: str = field(default="", kw_only=True)  # the steps that it goes to, if not all
     implied: bool = field(default=False, kw_only=True, compare=False)  # the user did not name it
 
     @classmethod

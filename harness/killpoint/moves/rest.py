@@ -1,8 +1,7 @@
 """Waiting until the subject has done what it is going to do."""
 
-from killpoint import diagnosis
-from killpoint.checks import honest_outcome, owner_references, progress, quota
-from killpoint.checks.base import Judgement
+from killpoint import diagnosis, disorder
+from killpoint.checks import progress
 from killpoint.history import State
 from killpoint.trial import Trial, Unanswerable
 
@@ -56,17 +55,7 @@ def _await_silence(trial: Trial) -> None:
 
 
 def await_order(trial: Trial, *, owners: bool = False) -> None:
-    """Give what is wrong at rest its time to be put right."""
+    """Give what is wrong its time to be put right, unless the clean runs show that it never is."""
     history = trial.history
-
-    def is_in_order(state: State) -> bool:
-        judgement = owner_references.judge(history, state) if owners else Judgement("", history)
-        if history.job.is_operator:
-            honest_outcome.judge_status(judgement, state)
-        if history.schedulers or history.job.roles.placeholders:
-            quota.judge_rest(judgement, state)
-            if quota.idle_holders(history, state, or_about_to=True):
-                return False
-        return not judgement.violations
-
-    trial.wait(is_in_order, history.settle)
+    lasting = set(history.baseline.unmended if history.baseline else ())
+    trial.wait(lambda state: disorder.find(history, state, owners=owners) <= lasting, history.settle)

@@ -1,0 +1,165 @@
+"""honest-outcome, progress, exactly-once, quota and finalizers, each on the defects that it is there for."""
+
+import pytest
+from python_subjects import OPERATOR, failures, program, reference, variant
+
+long, schedulers = pytest.mark.long, pytest.mark.schedulers
+
+
+def case(mark, job, defect, faults, check, cause, *where):
+    return pytest.param(job, defect, faults, (check, cause), set(where), marks=mark, id=f"{defect}-{job}")
+
+
+@pytest.mark.parametrize(
+    ("job", "defect", "faults", "finding", "where"),
+    [
+        case(
+            *(long, "submit-default", "lost-reply-taken-for-failure", "lost-reply"),
+            *("honest-outcome", "false-failure", "lost-reply-1"),
+        ),
+        case(
+            *(long, "operator-default", "own-object-in-the-way", "kill-before@2,kill-after@2"),
+            *("progress", "left-gated", "kill-after-2"),
+        ),
+        case(
+            *(long, "operator-default", "driver-submitted-again", "kill-after@1,kill-before@6"),
+            *("exactly-once", "ran-twice", "kill-before-6"),
+        ),
+        case(
+            *(schedulers, "operator-kueue", "quota-kept-after-finish", "kill-after@1"),
+            *("quota", "kept-after-end", "completes.clean", "fails.clean"),
+        ),
+        case(
+            *(schedulers, "operator-kueue", "failed-read-taken-for-absence", "fail-read@1,fail-read@7"),
+            *("quota", "uncounted", "fail-read-7"),
+        ),
+        case(
+            *(schedulers, "operator-yunikorn", "placeholders-until-timeout", "kill-after@1"),
+            *("quota", "kept-after-end", "completes.clean", "fails.clean"),
+        ),
+        case(
+            *(schedulers, "operator-kueue", "finalizer-stuck", "kill-before@8,kill-after@8"),
+            *("finalizers", "finalizer-stuck", "kill-after-8"),
+        ),
+        case(
+            *(schedulers, "operator-kueue", "finalizers-overwritten", "add-finalizer@4,kill-after@4"),
+            *("finalizers", "finalizer-lost", "add-finalizer-4"),
+        ),
+    ],
+)
+def test_a_defect_fails_its_check_and_only_there(sweep, job, defect, faults, finding, where):
+    command, keys = reference(job, defect, faults=faults)
+    found = failures(sweep(command, **keys))
+    assert {name for name, causes in found.items() if finding in causes} == set(found) == where
+
+
+def test_a_client_that_swallows_an_error_reports_a_false_success(sweep):
+    source = """
+    root = api.create(pod("driver"))
+    try:
+        api.create(owned_by(root, config("settings")))
+    except ApiError:
+        pass
+    """
+    trials = sweep(program(source), faults="reject=500,kill-before@2,lost-reply@2")
+    assert failures(trials) == {"reject-500-2": {("honest-outcome", "false-success")}}
+    assert "honest-outcome" not in trials["kill-before-2"].examined
+
+
+def test_a_rerun_under_a_new_name_is_a_surplus(sweep):
+    source = 'api.create(pod(f"job-{time.time_ns()}"))'
+    trials = sweep(program(source), faults="kill-before,kill-after", rerun=True)
+    assert failures(trials) == {"kill-after-1": {("exactly-once", "surplus")}}
+
+
+@long
+def test_a_stale_cache_makes_a_surplus_pod_that_the_end_state_does_not_show(sweep):
+    source = """
+    cache = []
+    def follow():
+        own = Api(api.config)
+        for _ in own.changes("Pod"):
+            cache[:] = own.items("Pod")
+    threading.Thread(target=follow, daemon=True).start()
+    for root in each_root():
+        while True:
+            time.sleep(1)
+            if not api.items("Application"):
+                break
+            if not cache:
+                api.create(owned_by(root, pod(f"worker-{time.time_ns()}")))
+            for surplus in cache[1:]:
+                api.delete(surplus)
+    """
+    trials = sweep(program(source), faults="hold-watch", settle=3, **OPERATOR)
+    assert failures(trials) == {"hold-watch-1": {("exactly-once", "surplus")}}
+
+
+@long
+@pytest.mark.parametrize(("phase", "cause"), [("Failed", "false-failure"), ("Succeeded", "false-success")])
+def test_an_operator_reports_in_its_roots_status(sweep, phase, cause):
+    source = f"""
+    for root in each_root():
+        phase = "{phase}" if api.get("Pod", "driver") and "status" not in root else "Running"
+        api.ensure(owned_by(root, pod("driver")))
+        if "status" not in root:
+            api.merge(root, {{"status": {{"phase": phase}}}}, "status")
+    """
+    keys = {"faults": "kill-after@1", "roles": {"driver": "role=driver"}}
+    assert failures(sweep(program(source), **keys, **OPERATOR)) == {
+        "kill-after-1": {("honest-outcome", cause), ("progress", "other-status")}
+    }
+
+
+@schedulers
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (
+            "def set_phase(self, root, new, *more, **record):\n"
+            "    if new != 'Stopping':\n"
+            "        super().set_phase(root, new, *more, **record)",
+            "kept-after-eviction",
+        ),
+        (
+            "def workload(self, root):\n"
+            "    if workload := super().workload(root):\n"
+            "        kueue.give_back(self.api, workload)\n"
+            "    return super().workload(root)",
+            "uncounted",
+        ),
+    ],
+    ids=["ignored", "too-early"],
+)
+def test_an_eviction(sweep, body, cause):
+    # The last step makes the executor, and so the driver is running.
+    _, keys = reference("operator-kueue-executors", faults="evict@6", checks="quota", roles={})
+    assert failures(sweep(variant(body), **keys)) == {"evict-6": {("quota", cause)}}
+
+
+@schedulers
+def test_a_pod_whose_pod_group_is_gone_runs_uncounted(sweep):
+    source = """
+    driver = pod("driver", schedulerName="volcano")
+    driver["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": "group"}
+    root = api.create(driver)
+    spec = {"queue": api.namespace, "minMember": 1}
+    group = api.create(owned_by(root, manifest("PodGroup", {"name": "group"}, spec=spec)))
+    next(_ for _ in api.changes("Pod") if api.get("Pod", "driver")["spec"].get("nodeName"))
+    api.delete(group)
+    """
+    trials = sweep(program(source), faults="kill-before@3", schedulers="volcano", checks="quota", settle=3)
+    assert failures(trials) == {"clean": {("quota", "uncounted")}}
+
+
+@schedulers
+def test_an_executor_that_goes_round_yunikorn_runs_uncounted(sweep):
+    source = """
+    driver = pod("driver", schedulerName="yunikorn")
+    driver["metadata"]["labels"]["yunikorn.apache.org/app-id"] = api.namespace
+    api.create(owned_by(api.create(driver), pod("executor")))
+    next(_ for _ in api.changes("Pod") if api.get("Pod", "executor")["spec"].get("nodeName"))
+    """
+    keys = {"schedulers": "yunikorn", "checks": "quota", "roles": {"executors": "role=executor"}}
+    trials = sweep(program(source), faults="kill-before@2", **keys)
+    assert failures(trials) == {"clean": {("quota", "uncounted")}}
