@@ -33,7 +33,10 @@ def _tallies(history: History) -> dict[tuple[str, int], _Tally]:
     made, lives, starts = history.made(), history.lives(), _fresh_starts(history)
     graph = owners.Graph(history, {})
     ran = {objects.uid(v.object): v.object for v in history.versions if objects.is_bound(v.object)}
-    have_run = set(ran).union(*map(graph.ancestors, ran.values()))
+    ran = {uid: pod for uid, pod in ran.items() if not history.plays(pod, "placeholders")}
+    # Any other workload runs through its pods.
+    above = set().union(*map(graph.ancestors, ran.values())) & lives.keys()
+    have_run = set(ran) | {uid for uid in above if not objects.is_pod(lives[uid][0].object)}
     ours = {
         uid
         for uid, life in lives.items()

@@ -138,7 +138,8 @@ def _last_seen(history: History, until: float) -> str:
     if not history.job.is_operator:
         return f"The exit statuses were: {', '.join(str(e.code) for e in history.exits if e.at <= until)}."
     waited = f"It had {history.settle:g} s (--settle)."
-    for request in [r for r in history.requests if r.alias and r.at <= until][-1:]:
-        if request.error:
-            return f"{waited} Its last write got {request.code}: {request.error[:200]}"
+    last = {request.write: request for request in history.requests if request.alias and request.at <= until}
+    for request in sorted((r for r in last.values() if r.error), key=lambda r: r.at)[-1:]:
+        what = f"{request.verb} {steps.shown(request.alias)}"
+        return f"{waited} Its last try to {what} got {request.code}: {request.error[:200]}"
     return waited

@@ -73,6 +73,9 @@ def judge_rest(judgement: Judgement, state: State) -> Judgement:
             judgement.fail(obj, KEPT, "keeps its quota after the job has ended", message + harm)
 
     running = [pod for pod in graph.live_pods() if objects.is_bound(pod)]
+    if not history.job.is_operator:  # a client need not count a pod that it was told is somebody else's
+        disowned = {uid for uid, request in history.made().items() if request.refused == 409}
+        running = [pod for pod in running if objects.uid(pod) not in disowned]
     _uncounted_by_kueue(judgement, state, running)
     groups = {objects.name(obj) for obj in state.values() if objects.group_kind(obj) == POD_GROUP}
     queued = {pod["spec"].get("schedulerName") for pod in history.cast(state, "driver")} & set(
