@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from killpoint import documents, label_selectors
+from killpoint import crd_files, documents, label_selectors
 from killpoint.documents import Entry, Mistake
 from killpoint.errors import UsageError
 from killpoint.objects import Object
@@ -214,19 +214,7 @@ class Job(JobEntry):
         raise UsageError(f"cannot run {program!r}: no such command on PATH.{hint}")
 
     def crds(self) -> list[Object]:
-        found: list[Object] = []
-        for path in self.crd:
-            files = [path]
-            if path.is_dir():
-                files = sorted(f for f in path.rglob("*") if f.suffix in (".yaml", ".yml", ".json"))
-                files = [f for f in files if "CustomResourceDefinition" in documents.read_text(f)]
-            here = [
-                o for f in files for o in documents.manifests(f) if o["kind"] == "CustomResourceDefinition"
-            ]
-            if not here:
-                raise UsageError(f"{path}: holds no CustomResourceDefinition")
-            found += here
-        return found
+        return [crd for path in self.crd for crd in crd_files.read(path)]
 
     def verify(self) -> None:
         """Report what is wrong with the command or the files before anything is started."""
