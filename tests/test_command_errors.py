@@ -130,14 +130,25 @@ def test_sigkill_leaves_no_process(tmp_path):
     assert command.finish().status == -signal.SIGKILL
 
 
-def test_a_dead_collector_is_not_the_subjects_leak(tmp_path, tools):
+@pytest.mark.parametrize(
+    ("part", "schedulers"),
+    [
+        ("kube-controller-manager", "none"),
+        pytest.param("etcd", "none", marks=pytest.mark.long),
+        pytest.param("kube-apiserver", "none", marks=pytest.mark.long),
+        pytest.param("yunikorn", "yunikorn", marks=pytest.mark.schedulers),
+    ],
+)
+def test_a_dead_part_is_named_with_its_log_and_is_not_the_subjects_leak(tmp_path, tools, part, schedulers):
     script = f"touch started; until test -e go; do sleep 0.05; done; {POD}"
-    command = Command(tmp_path, "sweep", "--", "sh", "-c", script, env=tools)
-    until((tmp_path / "started").exists, seconds=120)
-    [collector] = [p for p in command.descendants() if p.info["name"].startswith("kube-controller")]
-    collector.kill()
+    command = Command(tmp_path, "sweep", "--with", schedulers, "--", "sh", "-c", script, env=tools)
+    until((tmp_path / "started").exists, seconds=1200)  # a scheduler may have to be built
+    [victim] = [p for p in command.descendants() if p.info["name"] in (part, part[:15])]
+    victim.kill()
     (tmp_path / "go").touch()
     outcome = command.finish()
     assert outcome.status == 3
-    [trial] = outcome.trials(verdict="inconclusive")
-    assert "kube-controller-manager was killed by signal 9" in trial["reason"]
+    [trial] = outcome.trials()
+    assert trial["verdict"] == "inconclusive"
+    assert f"{part} was killed by signal 9. Its log " in trial["reason"]
+    assert (tmp_path / f"killpoint-runs/latest/logs/{part}.log").exists()

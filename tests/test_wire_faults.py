@@ -22,7 +22,8 @@ def test_two_kinds_of_409_and_a_429_with_retry_after(sweep, history_of):
     def tell(reply):
         say(reply.status, json.load(reply).get("reason"), reply.headers["Retry-After"])
     tell(send("POST", maps, owned_by(root, config("a"))))
-    tell(send("PATCH", f"{maps}/a", {"data": {"b": "c"}}, "application/merge-patch+json"))
+    tell(send("PUT", f"{maps}/a", api.get("ConfigMap", "a") | {"data": {"b": "c"}}))
+    api.merge(root, {"metadata": {"labels": {"unconditional": "yes"}}})
     """
     trials = sweep(program(RAW + source), faults="conflict,already-exists@2,throttle@3", **CHECKS)
     assert failures(trials) == {}

@@ -82,7 +82,9 @@ def sweeps(job: Job, *, name_job: bool, suite: str = "sweep") -> list[Sweep]:
     prefix = f"{job.name}." if name_job else ""
 
     found = []
-    if judged := [name for name in checks if _in_life(job, name)]:
+    judged = [name for name in checks if _in_life(job, name)]
+    # A check that has a scenario of its own only rides along.
+    if any(name not in _OWN_SCENARIOS or not conformance.has(job, _NEEDS[name]) for name in judged):
         life = scenario.RERUN if job.rerun else scenario.LIFECYCLE
         chains = _both_ways(chains) if job.is_operator else chains
         if job.is_operator and can_finish(job):  # a write that is named may come only when the job ends

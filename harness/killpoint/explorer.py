@@ -46,6 +46,7 @@ class Explorer:
         self.sweep = sweep
         self.results: list[TrialResult] = []  # as they come, so that an interrupted run keeps them
         self.unreached: list[str] = []
+        self.named_steps: dict[str, bool] = {}  # by fault, whether this of the job's sweeps has its write
         self._lab = lab
         self._player = player
         self._accepted = accepted
@@ -67,7 +68,7 @@ class Explorer:
         visited = plan.places(clean, self._learnt.plan, sweep.where)
         chains = self._fitting(clean, visited)
         first = plan.trials(chains, visited, len(self._learnt.plan))
-        deeper = plan.trials(plan.behind_refusals(chains), visited, 0) if sweep.depth > 1 else []
+        deeper = plan.trials(plan.with_edits(chains), visited, 0) if sweep.depth > 1 else []
         more = ", and more for the steps that their faults bring about" * (sweep.depth > 1)
         self._announce(f"{count(len(visited), 'step')}, so {count(1 + len(first + deeper), 'trial')}{more}")
         self._play_all(list(dict.fromkeys(first + deeper)), self._learnt)
@@ -86,6 +87,7 @@ class Explorer:
             for future in [self._player.trial(sweep, first, (), attempt) for attempt in attempts]:
                 again = self._player.history(sweep, future.result())
                 cleans += [] if again.doubts else [again]
+                self.unreached += [f"a repeat of the clean run gave no answer: {d}" for d in again.doubts[:1]]
                 result = self._judge((), again, future.result())
                 if causes(result) - set().union(*map(causes, self.results)):  # it does not fail every time
                     self._keep(_Entry((), result, self._learnt))
@@ -105,7 +107,10 @@ class Explorer:
                 self.unreached.append(f"{spec} is left out of `all`: it needs --restart-schedulers here")
             else:
                 chains.append(chain)  # it may yet fit a step behind another fault
-                if plan.trials([chain], visited, steps):
+                is_placed = bool(plan.trials([chain], visited, steps))
+                if any(fault.wanted and fault.implied for fault in chain):
+                    self.named_steps[spec] = is_placed
+                if is_placed or spec in self.named_steps:
                     continue
                 if any(fault.implied for fault in chain):
                     unfit.append(spec)
@@ -122,7 +127,12 @@ class Explorer:
     def _judge(self, chain: Chain, history: History, played: Played) -> TrialResult:
         sweep = self.sweep
         result = verdicts.judge(
-            history, sweep.checks, self._accepted, id=sweep.trial_id(chain), suite=sweep.suite
+            history,
+            sweep.checks,
+            self._accepted,
+            id=sweep.trial_id(chain),
+            suite=sweep.suite,
+            named=sweep.named,
         )
         result.history = played
         return result
@@ -137,14 +147,18 @@ class Explorer:
         futures = player.trials(sweep, learnt, together_first)
         for chain in chains:
             with contextlib.suppress(Cancelled):
-                history = player.history(sweep, played := futures[chain].result())
-                for attempt in range(1, _ATTEMPTS if sweep.job.is_operator else 0):
-                    if history.doubts or not verdicts.misfires(history):
+                played = futures[chain].result()
+                for attempt in range(1, _ATTEMPTS + 1):
+                    result = self._judge(chain, history := player.history(sweep, played), played)
+                    is_in_vain = not (history.doubts or result.violations) and verdicts.misfires(history)
+                    if not (is_in_vain and sweep.job.is_operator and attempt < _ATTEMPTS):
                         break
-                    history = player.history(
-                        sweep, played := player.trial(sweep, learnt, chain, attempt).result()
-                    )
-                yield _Entry(chain, self._judge(chain, history, played), learnt)
+                    played = player.trial(sweep, learnt, chain, attempt).result()
+                is_implied = result.verdict == "inconclusive" and any(fault.implied for fault in chain)
+                if is_implied and verdicts.is_moot(history, sweep.checks):
+                    self.unreached.append(f"no check of this sweep can judge {chain[-1].spec}")
+                else:
+                    yield _Entry(chain, result, learnt)
         self._lab.check_cancelled()
 
     def _play_all(self, chains: Sequence[Chain], learnt: History) -> None:

@@ -33,6 +33,7 @@ class Request(BaseModel):
     code: int | None = None  # the API server's answer; None if it gave none or was not asked
     refused: int | None = None  # what the proxy answered in its place; 0 for a dropped connection
     error: str = ""
+    conditional: bool = False  # a write that names the version that it means to change
     uid: str = ""
     resource_version: str = ""
 

@@ -37,6 +37,7 @@ class Injector:
         self.reorders = any(fault.when == "list" for fault in trial.faults)
         self.kills = 0
         self.striking = 0
+        self.writes = 0
 
     def _times(self, step: steps.Step) -> tuple[int, int]:
         """How often a step's write has been accepted, and which of those is the step."""
@@ -85,6 +86,7 @@ class Injector:
     async def write(self, record: Request, body: bytes, forward: Forward) -> Reply | None:
         self._recorder.touch()
         is_new = self._identify(record, body)
+        record.conditional = record.verb in ("update", "patch", "apply") and wire.names_version(body)
         kills = self.kills
         try:
             answer = await self._fire("before", record)
@@ -142,6 +144,7 @@ class Injector:
         if request.creates and self._is_root(request.alias):
             self._history.roots.append(request.uid)
         self._accepted.update([request.write, (self._history.stage(request.at), request.write)])
+        self.writes += 1
         await self.stored(request)
         return reply
 

@@ -1,4 +1,4 @@
-"""How much an input file may hold, so that a wrong one is refused at once."""
+"""How much an input file may hold and a subject may write, so that a wrong one is refused at once."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +11,7 @@ INPUT_MIB = 16
 STORED_MIB = 512  # a report or a history
 ALIAS_VALUES = 100_000
 DEPTH = 100
+WRITES = 3000  # in one trial
 TOO_DEEP = f"it is nested more than {DEPTH} levels deep, the limit"
 _VALUE_LENGTH = 100  # a longer text counts as several values
 

@@ -13,7 +13,7 @@ from killpoint import loop
 
 _BEAT = 0.05
 _LATE = 0.05
-_SLOWEST = 0.2
+SLOWEST = 0.2
 
 
 def _share() -> float:
@@ -22,7 +22,7 @@ def _share() -> float:
         runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
     except (OSError, ValueError, IndexError):
         return 1
-    return max(_SLOWEST, min(1, 2 * (os.cpu_count() or 1) / runnable))
+    return max(SLOWEST, min(1, 2 * (os.cpu_count() or 1) / max(1, runnable)))
 
 
 class Pace:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from killpoint import objects
 from killpoint.checks.flavor_persistence import admission
 from killpoint.errors import UsageError
-from killpoint.faults import Chain, Edit, Fault, Place, Reject, RemoveLabel
+from killpoint.faults import Chain, Edit, Evict, Fault, Place, Reject, RemoveLabel
 from killpoint.history import History, Request
 from killpoint.steps import Step
 
@@ -77,11 +77,13 @@ def singles(chains: Iterable[Chain]) -> list[Chain]:
     return [chain for chain in chains if len(chain) == 1 and _is_loose(chain[0]) and not chain[0].wanted]
 
 
-def behind_refusals(chains: Sequence[Chain]) -> list[Chain]:
-    """A refused write is tried again in a later pass, which can find the root edited."""
+def with_edits(chains: Sequence[Chain]) -> list[Chain]:
+    """An edit of the root may do no harm until a refusal or an eviction makes somebody look at it again."""
     alone = [fault for (fault,) in singles(chains)]
-    refuses = any(isinstance(fault, Reject) for fault in alone)
-    return [(_REFUSAL, fault) for fault in alone if refuses and isinstance(fault, Edit | RemoveLabel)]
+    edits = [fault for fault in alone if isinstance(fault, Edit | RemoveLabel)]
+    refusals = [_REFUSAL] if any(isinstance(fault, Reject) for fault in alone) else []
+    evictions = [fault for fault in alone if isinstance(fault, Evict)]
+    return [*itertools.product(refusals, edits), *itertools.product(edits, evictions)]
 
 
 def revealed(history: History) -> dict[Step, Place]:

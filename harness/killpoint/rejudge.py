@@ -59,7 +59,9 @@ def judge(
             continue
         history = source.history(trial.history)
         with reading(source, trial):
-            trials.append(verdicts.judge(history, names, accepted, id=trial.id, suite=trial.suite))
+            trials.append(
+                verdicts.judge(history, names, accepted, id=trial.id, suite=trial.suite, named=checks)
+            )
         trials[-1].history = trial.history
 
     # Only now, so that a damaged run leaves no half of a new one.

@@ -178,7 +178,25 @@ class Run:
                 for result in itertools.chain(*(e.results for e in explorers)):  # finished trials are kept
                     self.record(result)
                 raise
+        trials += self._never_placed(explorers)
+        self.save()
         return trials
+
+    def _never_placed(self, explorers: Sequence[Explorer]) -> list[TrialResult]:
+        """A skip for each write that was named, and that no phase of its job has."""
+        placed = {
+            (e.sweep.job.name, spec) for e in explorers for spec, is_in in e.named_steps.items() if is_in
+        }
+        wanted = {(e.sweep.job.name, spec): e.sweep for e in reversed(explorers) for spec in e.named_steps}
+        return [
+            self.record(
+                verdicts.skipped(
+                    s.job, f"{spec} fits no step of the clean run", id=s.prefix + spec, suite=s.suite
+                )
+            )
+            for (job, spec), s in wanted.items()
+            if (job, spec) not in placed
+        ]
 
     def leave_out(self, job: Job, remark: str) -> None:
         """Name something that was not swept."""

@@ -167,7 +167,10 @@ class Sweeper:
         if scenario is None:
             job = job.model_copy(update={"faults": faults or job.faults, "checks": checks or job.checks})
             found = adhoc.sweeps(job, name_job=True, suite=self.suite)
-            return [replace(sweep, job=self.job, prefix=f"{self.suite}.{sweep.prefix}") for sweep in found]
+            return [
+                replace(sweep, job=self.job, named=checks, prefix=f"{self.suite}.{sweep.prefix}")
+                for sweep in found
+            ]
         if isinstance(scenario, str):
             if scenario not in SCENARIOS:
                 raise UsageError(f"unknown scenario {scenario!r}. {suggest(scenario, SCENARIOS)}")
@@ -185,6 +188,7 @@ class Sweeper:
                 checks,
                 where,
                 prefix,
+                named=checks,
             )
         ]
 

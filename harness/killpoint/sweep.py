@@ -26,10 +26,13 @@ class Sweep:
     where: plan.Where = plan.everywhere
     prefix: str = ""  # of its trials' ids
     depth: int = 1
+    named: Sequence[str] = ()  # checks that the user asked for, beside the job's own
 
     @property
     def compares(self) -> bool:
-        return any(name in COMPARING for name in self.checks)
+        # Without roles, only the clean run shows which objects should carry a flavor.
+        infers = "flavor-persistence" in self.checks and "flavors" not in self.job.features
+        return infers or any(name in COMPARING for name in self.checks)
 
     def crowds(self, lab: Lab) -> bool:
         return self.scenario.crowded and lab.cluster.runs_pods

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from killpoint import documents, evidence, loop, objects, roots, runner
+from killpoint import documents, evidence, limits, loop, objects, roots, runner
 from killpoint.api import ApiError
 from killpoint.errands import Errands
 from killpoint.errors import KillpointError, UsageError
@@ -16,6 +16,7 @@ from killpoint.history import History, State
 from killpoint.injector import Injector
 from killpoint.lab import Lab
 from killpoint.objects import Object
+from killpoint.pace import SLOWEST
 from killpoint.proxy.server import Listener, Proxy
 from killpoint.recorder import Recorder
 from killpoint.sandbox import Sandbox
@@ -25,6 +26,7 @@ from killpoint.supervisor import Supervisor
 
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
 _LOGGED_PODS = 8
+_STRETCHED = 10.0
 _TICK = 0.05
 _GATHER = 0.015  # changes come in bursts, and one look serves a whole burst
 
@@ -175,12 +177,16 @@ class Trial:
                 raise self.hung("kept working" if self.subject.connected else "made no request")
             if self.recorder.changed.wait(_TICK):
                 time.sleep(_GATHER)
+            passed, rate = time.monotonic() - before, self.lab.pace.rate
             if self.injector.refusing:
-                deadline, quiet = deadline + time.monotonic() - before, 0
-            elif (rate := self.lab.pace.rate) and not self.subject.busy():
-                passed = rate * min(time.monotonic() - before, 2 * _TICK)  # more means that we were starved
-                idle, quiet = idle + passed, quiet + passed
-                deadline += time.monotonic() - before - passed  # it was not the subject that was slow
+                deadline, quiet = deadline + passed, 0
+                continue
+            if rate and idle > _STRETCHED:  # what is left of a long wait is for the subject's timers
+                rate = 1
+            deadline += passed * (1 - max(rate, SLOWEST))  # it was not the subject that was slow
+            if rate and not self.subject.busy():
+                given = rate * min(passed, 2 * _TICK)  # more means that we were starved
+                idle, quiet = idle + given, quiet + given
 
     def _state(self) -> State:
         """Most ticks find nothing new."""
@@ -193,6 +199,10 @@ class Trial:
         self.lab.check_cancelled()
         if trouble := self.lab.trouble():
             raise Unanswerable(trouble)
+        if self.injector.writes > limits.WRITES:
+            raise Unanswerable(
+                f"{self.job.subject} made more than {limits.WRITES:,} writes, the limit for a trial"
+            )
         self.subject.tend(refusing=self.injector.refusing)
         self.errands.run()
 

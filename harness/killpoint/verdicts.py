@@ -12,7 +12,13 @@ _OUTPUT_LINES = 20
 
 
 def judge(
-    history: History, checks: Sequence[str], accepted: Sequence[known.Known], *, id: str, suite: str
+    history: History,
+    checks: Sequence[str],
+    accepted: Sequence[known.Known],
+    *,
+    id: str,
+    suite: str,
+    named: Sequence[str] = (),
 ) -> TrialResult:
     job = history.job
     result = _result(job, "pass", id=id, suite=suite)
@@ -38,11 +44,11 @@ def judge(
     moot = [judgement for judgement in judgements if judgement.beside_the_point]
     for judgement in moot:
         remark = f"{judgement.check}: {judgement.beside_the_point}"
-        is_asked_for = judgement.check in (*job.checks, suite) and not history.faults
+        is_asked_for = judgement.check in (*job.checks, *named, suite) and not history.faults
         if is_asked_for or len(moot) == len(judgements):
             doubts.append(remark)
         else:
-            del result.examined[judgement.check]
+            result.examined.pop(judgement.check, None)
             result.notes.append(f"not judged by {remark}")
     doubts += [] if history.doubts else misfires(history)
 
@@ -57,6 +63,11 @@ def judge(
         result.reason = "; ".join(doubts)
         result.output = "\n".join(history.output.splitlines()[-_OUTPUT_LINES:])
     return result
+
+
+def is_moot(history: History, checks: Sequence[str]) -> bool:
+    """Whether no check asks anything of a trial."""
+    return not history.doubts and all(CHECKS[name](history).beside_the_point for name in checks)
 
 
 def misfires(history: History) -> list[str]:

@@ -10,6 +10,7 @@ from killpoint.history import FINISHED, SETTLED, History
 from killpoint.objects import Object
 
 NAME = "exactly-once"
+_SIGKILL = 137  # as a container reports it
 
 
 @dataclass
@@ -25,7 +26,7 @@ def _fresh_starts(history: History) -> list[float]:
     """After these moments a subject is right to make its workloads again."""
     moments = [a.at for a in history.actions if a.what in ("delete", "fail", "edit", "evict", "recreate")]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
-        moments += [exit.at for exit in history.exits if exit.code > 0]
+        moments += [exit.at for exit in history.exits if exit.code > 0 and exit.code != _SIGKILL]
     return sorted(moments)
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from killpoint import objects, outcomes, steps
 from killpoint.checks.base import Judgement
-from killpoint.history import END, History
+from killpoint.history import END, SETTLED, History
 from killpoint.objects import Object
 from killpoint.reservations import WORKLOAD, is_reserved
 
@@ -137,8 +137,11 @@ def _restarted(history: History) -> set[str]:
         ),
         default=None,
     )
+    if history.job.cleanup and (settled := history.mark(SETTLED)):
+        ended = min(settled.seen, ended or settled.seen)
     versions = history.versions[:ended]
     gave_up = any(objects.uid(v.object) in history.roots and outcomes.failure(v.object) for v in versions)
+    gave_up |= not history.job.is_operator and any(exit.code > 0 for exit in history.exits)
     gone = {objects.uid(v.object) for v in versions if v.deleted or objects.terminating(v.object)}
     return set() if gave_up and history.did("delete-root") else gone - {action.uid for action in blows}
 

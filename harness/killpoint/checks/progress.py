@@ -5,17 +5,24 @@ from collections import Counter
 from killpoint import objects, outcomes, steps
 from killpoint.checks.base import Judgement
 from killpoint.history import FINISHED, SETTLED, EndState, History, State
+from killpoint.objects import Object
 
 NAME = "progress"
 _GATED = " (gated)"
 _REFUSALS = (400, 401, 403, 404, 405, 413, 415, 422)  # trying again would not help, for all a subject knows
 
 
+def _is_gated(obj: Object) -> bool:
+    """By the subject. Kueue opens its own gate in its own time."""
+    gates = (obj.get("spec") or {}).get("schedulingGates") or ()
+    return any(not gate["name"].startswith("kueue.") for gate in gates)
+
+
 def made(history: History, state: State) -> list[str]:
     """What the subject has made, as it is compared between trials."""
     requests = history.made()
     return [
-        steps.base(requests[uid].alias) + (_GATED if (obj.get("spec") or {}).get("schedulingGates") else "")
+        steps.base(requests[uid].alias) + _GATED * _is_gated(obj)
         for uid, obj in state.items()
         if uid in requests and not objects.terminating(obj)
     ]
@@ -86,7 +93,7 @@ def check(history: History) -> Judgement:
         state = history.state(mark.seen)
         wanted = expected(history, mark.what) if history.faults else end_state(history, state, mark.at)
         if wanted is None or not (wanted.made or wanted.gone or wanted.reports):
-            return judgement.doubt("the clean run left no object to compare with")
+            return judgement.moot("the clean run left no object to compare with")
         judgement.examined += len(wanted.made) + len(wanted.gone)
         _compare(judgement, wanted, state, mark.at)
         if not judgement.violations:

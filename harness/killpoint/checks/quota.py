@@ -100,13 +100,14 @@ def _was_ours(history: History, group: str) -> bool:
 
 def _uncounted_by_kueue(judgement: Judgement, state: State, running: list[Object]) -> None:
     history = judgement.history
-    ever = [int(objects.version(v.object)) for v in history.versions if reservations.is_reserved(v.object)]
+    lives = history.lives()
+    versions = (version.object for life in lives.values() for version in life)
+    ever = [int(objects.version(obj)) for obj in versions if reservations.is_reserved(obj)]
     roots = history.cast(state, "root")
     if not ever or not roots:
         return
     if not any(QUEUE_LABEL in objects.labels(root) for root in roots):
         # A job that has left the queue may start afresh outside it. What started inside has to stay counted.
-        lives = history.lives()
         born = {uid: int(objects.version(life[0].object)) for uid, life in lives.items()}
         running = [pod for pod in running if born[objects.uid(pod)] < max(ever)]
     asked = sum(map(reservations.cores_asked, running))

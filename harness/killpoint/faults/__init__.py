@@ -18,7 +18,19 @@ from killpoint.faults.replies import AlreadyExists, Conflict, LostReply, Reject,
 from killpoint.faults.rivals import AddFinalizer, Evict, Recreate
 from killpoint.subject import split
 
-__all__ = ["DEFAULT", "KINDS", "Chain", "Edit", "Fault", "Place", "Reject", "RemoveLabel", "Stage", "parse"]
+__all__ = [
+    "DEFAULT",
+    "KINDS",
+    "Chain",
+    "Edit",
+    "Evict",
+    "Fault",
+    "Place",
+    "Reject",
+    "RemoveLabel",
+    "Stage",
+    "parse",
+]
 
 _CLASSES: tuple[type[Fault], ...] = (
     *(KillBefore, KillAfter, Restart, Sigterm, RestartScheduler),

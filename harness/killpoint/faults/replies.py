@@ -61,7 +61,7 @@ class Conflict(Fault):
     kind = "conflict"
 
     def fits(self, place: Place) -> bool:
-        return place.write.verb in ("update", "patch", "apply") and not place.write.creates
+        return place.write.conditional  # any other the API server tries again by itself
 
     def strike(self, trial: "Trial") -> int:
         return 409

@@ -41,7 +41,8 @@ class Recreate(Fault):
 
         # A finalizer needs the operator, which may be waiting for this very write.
         if not make_again():
-            trial.errands.add(Errand(make_again))
+            late = f"{objects.label(root)} had not gone in time to be made again"
+            trial.errands.add(Errand(make_again, lambda: trial.recorder.doubt(late)))
 
 
 @dataclass(frozen=True)

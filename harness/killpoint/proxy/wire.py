@@ -104,6 +104,13 @@ def metadata(body: bytes) -> dict[str, str]:
     return {k: v for k, v in found.items() if isinstance(v, str)} if isinstance(found, dict) else {}
 
 
+def names_version(body: bytes) -> bool:
+    is_json_patch = body.lstrip().startswith(b"[")
+    return (
+        b"/metadata/resourceVersion" in body if is_json_patch else bool(metadata(body).get("resourceVersion"))
+    )
+
+
 def moved(body: bytes, namespace: str) -> bytes:
     """The same object, in another namespace."""
     if body.startswith(protobuf.MAGIC):
