@@ -1,0 +1,109 @@
+"""Real bugs in the dask-kubernetes operator, which these tests install."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from command import FIXTURES, killpoint
+
+pytestmark = pytest.mark.slow
+
+DASK = FIXTURES / "dask"
+NEWEST = "2026.3.0"
+# These decide the order of the operator's writes, and the two Kubernetes clients how long it takes to start.
+LIBRARIES = ["kopf==1.45.2", "kr8s==0.20.15", "kubernetes==32.0.1", "kubernetes-asyncio==32.3.0"]
+CRDS = "dask_kubernetes/operator/deployment/helm/dask-kubernetes-operator/crds"
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """By version, the operator's definitions and the variables that run it. All share their libraries."""
+    home = tmp_path_factory.mktemp("dask")
+    tools = home / "venv" / "bin"
+    install = [tools / "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([sys.executable, "-m", "venv", tools.parent], check=True)
+    subprocess.run([*install, f"dask-kubernetes=={NEWEST}", *LIBRARIES], check=True)
+
+    def release(version):
+        folder = home / version
+        env = {
+            "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(folder),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
+        if not folder.exists():
+            package = f"dask-kubernetes=={version}"
+            subprocess.run([*install, "--no-deps", "--target", folder, package], check=True)
+            compile_once = [tools / "python", "-c", "import kopf.cli, dask_kubernetes.operator.controller"]
+            subprocess.run(compile_once, env=os.environ | env, check=True)
+        return folder / CRDS, env
+
+    return release
+
+
+@pytest.fixture
+def sweep(release, tmp_path):
+    def sweep(version, faults, *options):
+        crds, env = release(version)
+        subject = ("--subject", DASK / "subject.yaml", "--subject-version", version, "--crd", crds)
+        return killpoint(tmp_path, "sweep", *subject, "--faults", faults, *options, env=env)
+
+    return sweep
+
+
+def findings(outcome):
+    violations = (finding["violation"] for finding in outcome.report["findings"])
+    return {(violation["cause"], violation["alias"]) for violation in violations}
+
+
+def test_940_a_handler_that_runs_again_meets_its_own_cluster(sweep):
+    outcome = sweep("2025.4.0", "reject=500@create:Pod")
+    assert outcome.status == 1
+    assert findings(outcome) == {("never-made", "Pod/sum-runner")}
+    [trial] = outcome.trials(verdict="fail")
+    history = (outcome.folder / "killpoint-runs" / "latest" / trial["history"]).read_text()
+    assert "already exists" in history
+
+
+def test_940_is_fixed_in_2025_4_1(sweep):
+    outcome = sweep("2025.4.1", "reject=500@create:Pod")
+    assert outcome.status == 0
+    [trial] = [trial for trial in outcome.trials() if trial["faults"]]
+    assert trial["verdict"] == "pass"
+
+
+# Where no handler that fails can succeed later, there is no retry to wait for.
+@pytest.mark.parametrize(
+    ("faults", "settle", "finding"),
+    [
+        pytest.param(
+            "kill-after@1", 15, ("never-made", "DaskCluster/sum"), id="marked-as-handled-but-never-started"
+        ),
+        pytest.param(
+            "reject=500@create:DaskWorkerGroup",
+            80,
+            ("never-made", "DaskWorkerGroup/sum-default"),
+            id="running-with-no-workers",
+        ),
+        pytest.param(
+            "kill-after@delete:DaskCluster", 15, ("other-status", "DaskJob/sum"), id="ended-but-still-running"
+        ),
+        pytest.param(
+            "kill-after=delete-root@create:DaskWorkerGroup",
+            15,
+            ("no-owner", "DaskWorkerGroup/sum-default"),
+            id="leaked-worker-group",
+        ),
+        pytest.param(
+            "recreate@create:DaskWorkerGroup",
+            15,
+            ("never-made", "DaskCluster/sum"),
+            id="takes-the-dying-cluster-for-its-own",
+        ),
+    ],
+)
+def test_a_known_failure_of_the_newest(sweep, faults, settle, finding):
+    outcome = sweep(NEWEST, faults, "--settle", settle, "--known-failures", DASK / "known.yaml")
+    assert finding in findings(outcome)
+    assert outcome.status == 0
