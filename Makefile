@@ -12,7 +12,7 @@ JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
 JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
 
-.PHONY: run run-kind test test-integration test-kind test-all lint install merge cache-key compatibility
+.PHONY: run run-kind test test-integration test-kind test-all bench lint install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
@@ -35,6 +35,10 @@ test-kind: $(VENV)/.dev
 
 test-all: $(VENV)/.spark
 	$(BIN)/pytest $(ARGS)
+
+# The figures of docs/performance.md. Run it on an idle machine. ARGS names some measures: ARGS="start proxy"
+bench: $(VENV)/.spark
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

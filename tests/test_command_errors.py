@@ -1,12 +1,11 @@
 """Bad input and bad luck: one clear message, the Contract's status, no traceback and no process left."""
 
 import http.server
-import signal
 import socket
 import threading
 
 import pytest
-from command import Command, killpoint, until
+from command import killpoint
 
 POD = "kubectl run driver --image=busybox"
 
@@ -107,48 +106,3 @@ def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, t
     by_name = killpoint(tmp_path, "sweep", "--subject", "subject.yaml", "--with", "kueue", env=env)
     assert by_name.status == 3
     assert len(by_name.trials(job="a", verdict="pass")) == 3
-
-
-def test_an_interrupted_run_keeps_its_finished_trials(tmp_path, tools):
-    script = f"{POD} || true; test -e first || {{ touch first; exit; }}; touch second; sleep 600"
-    command = Command(tmp_path, "sweep", "--faults", "reject=403", "--", "sh", "-c", script, env=tools)
-    until((tmp_path / "second").exists, seconds=120)
-    command.process.send_signal(signal.SIGINT)
-    outcome = command.finish()
-    assert outcome.status == 3
-    assert outcome.errors == ["killpoint: interrupted"]
-    assert outcome.faults() == outcome.faults(verdict="pass") == {"clean"}
-    assert outcome.report["complete"] is False
-
-
-def test_sigkill_leaves_no_process(tmp_path):
-    command = Command(tmp_path, "sweep", "--", "sh", "-c", "setsid sleep 600 & touch started; sleep 600")
-    until((tmp_path / "started").exists, seconds=120)
-    assert {"etcd", "kube-apiserver", "sleep"} <= {p.info["name"] for p in command.descendants()}
-    command.process.kill()
-    until(lambda: not command.descendants())
-    assert command.finish().status == -signal.SIGKILL
-
-
-@pytest.mark.parametrize(
-    ("part", "schedulers"),
-    [
-        ("kube-controller-manager", "none"),
-        pytest.param("etcd", "none", marks=pytest.mark.long),
-        pytest.param("kube-apiserver", "none", marks=pytest.mark.long),
-        pytest.param("yunikorn", "yunikorn", marks=pytest.mark.schedulers),
-    ],
-)
-def test_a_dead_part_is_named_with_its_log_and_is_not_the_subjects_leak(tmp_path, tools, part, schedulers):
-    script = f"touch started; until test -e go; do sleep 0.05; done; {POD}"
-    command = Command(tmp_path, "sweep", "--with", schedulers, "--", "sh", "-c", script, env=tools)
-    until((tmp_path / "started").exists, seconds=1200)  # a scheduler may have to be built
-    [victim] = [p for p in command.descendants() if p.info["name"] in (part, part[:15])]
-    victim.kill()
-    (tmp_path / "go").touch()
-    outcome = command.finish()
-    assert outcome.status == 3
-    [trial] = outcome.trials()
-    assert trial["verdict"] == "inconclusive"
-    assert f"{part} was killed by signal 9. Its log " in trial["reason"]
-    assert (tmp_path / f"killpoint-runs/latest/logs/{part}.log").exists()

@@ -143,6 +143,7 @@ def test_placeholders_kept_after_deletion_fail(play):
 def test_a_release_is_timed_from_the_restart(released, history_of):
     assert causes(released) == set()
     history = history_of(released)
+    forget("slowed")(history)
     history.mark("fail").at -= 60
     assert judge(history, "placeholders").figures == released.figures
 
@@ -151,6 +152,24 @@ def test_a_release_is_timed_from_the_restart(released, history_of):
     late = judge(history, "placeholders")
     assert causes(late) == {"kept-after-failure"}
     assert "after script was restarted" in late.violations[0].message
+
+
+def test_a_slow_machine_makes_a_late_release_inconclusive(released, history_of):
+    history = history_of(released)
+    for version in history.versions:
+        version.at += 6 * version.deleted
+    history.actions.append(Action(at=0, what="slowed", seen=0, detail={"seconds": 30}))
+    assert_inconclusive(judge(history, "placeholders"), "the machine was too slow to tell")
+
+
+def test_a_slow_collector_is_not_the_subjects_fault(play, history_of):
+    owned = HOLDER.replace("hold app 1", 'hold app 1 "$(ref pod driver)"')
+    trial = play(owned, scenario.DRIVER_DELETED, "placeholders", **WATCHER)
+    assert causes(trial) == set()
+    history = history_of(trial)
+    for version in history.versions:
+        version.at += 60 * history.plays(version.object, "placeholders")
+    assert_inconclusive(judge(history, "placeholders"), "the collector was slow")
 
 
 def release_early(history):

@@ -144,10 +144,9 @@ class Explorer:
     def _play(self, chains: Sequence[Chain], learnt: History) -> Iterator[_Entry]:
         player, sweep = self._player, self.sweep
         together_first = sorted(chains, key=lambda chain: any(fault.exclusive for fault in chain))
-        futures = player.trials(sweep, learnt, together_first)
-        for chain in chains:
+        for chain, future in player.trials(sweep, learnt, together_first):
             with contextlib.suppress(Cancelled):
-                played = futures[chain].result()
+                played = future.result()
                 for attempt in range(1, _ATTEMPTS + 1):
                     result = self._judge(chain, history := player.history(sweep, played), played)
                     is_in_vain = not (history.doubts or result.violations) and verdicts.misfires(history)

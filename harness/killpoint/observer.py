@@ -10,6 +10,8 @@ from killpoint.objects import Object
 
 _UNWATCHED = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _RETRY_SECONDS = 0.1
+_JSON = "application/json"
+_METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 def _pattern(obj: Object) -> str:
@@ -36,6 +38,10 @@ class Observer:
         # An event can arrive before the reply that tells the proxy whose object it is.
         self._unclaimed: deque[tuple[Object, bool]] = deque(maxlen=1000)
         self.alive: dict[str, str] = {}  # every object in the cluster: UID to namespace
+
+    @property
+    def trials(self) -> int:
+        return len(self._by_namespace)
 
     def watches(self, kind: str) -> bool:
         return any(r.kind == kind and (r.group, r.plural) in self._watches for r in self._api.resources)
@@ -100,22 +106,28 @@ class Observer:
             self.alive.pop(objects.uid(obj), None)
         else:
             self.alive[objects.uid(obj)] = objects.namespace(obj)
-        self._deliver(obj, deleted)
 
     async def _follow(self, resource: Resource, listed: asyncio.Event) -> None:
         version = ""
         while True:
             try:
                 if not version:
-                    listing = await self._api.request("GET", resource.path())
+                    # What was there before any trial is nobody's, and can be more than fits in memory.
+                    is_whole = bool(self._by_namespace) or listed.is_set()
+                    accept = _JSON if is_whole else f"{_METADATA},{_JSON}"
+                    listing = await self._api.request("GET", resource.path(), accept=accept)
                     version = listing["metadata"]["resourceVersion"]
                     for obj in listing["items"] or ():
                         self._see(resource, obj, False)
+                        if is_whole:
+                            self._deliver(obj, False)
+                    del listing  # or it would be held for as long as the watch lasts
                     listed.set()
                 async for event, obj in self._api.watch(resource.path(), version):
                     version = obj["metadata"]["resourceVersion"]
                     if event != "BOOKMARK":
                         self._see(resource, obj, event == "DELETED")
+                        self._deliver(obj, event == "DELETED")
             except ApiError as error:
                 if error.code == 404:  # its definition was deleted
                     del self._watches[resource.group, resource.plural]

@@ -28,6 +28,7 @@ def _share() -> float:
 class Pace:
     def __init__(self) -> None:
         self._rate, self._due = 1.0, time.monotonic() + _BEAT
+        self.lost = 0.0  # seconds that did not count, since the run began
         loop.run(self._start())
 
     @property
@@ -39,9 +40,13 @@ class Pace:
 
     async def _beat(self) -> None:
         while True:
-            self._due = time.monotonic() + _BEAT
+            self._due = (began := time.monotonic()) + _BEAT
             await asyncio.sleep(_BEAT)
             self._rate = 0 if time.monotonic() > self._due + _LATE else _share()
+            self.lost += (time.monotonic() - began) * (1 - max(self._rate, SLOWEST))
+
+    def now(self) -> float:
+        return time.monotonic() - self.lost
 
     async def close(self) -> None:
         self._task.cancel()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
@@ -88,13 +89,18 @@ class Player:
         played = self._submit(sweep, None, (), 0).result()
         return self.history(sweep, played), played
 
-    def trials(self, sweep: Sweep, learnt: History, chains: Sequence[Chain]) -> dict[Chain, Future[Played]]:
+    def trials(
+        self, sweep: Sweep, learnt: History, chains: Sequence[Chain]
+    ) -> Iterator[tuple[Chain, Future[Played]]]:
+        """In order. One that has ended is handed over at once, though others still wait for their turn."""
         self._queued.append(queue := list(reversed(chains)))
-        futures = {}
+        begun: deque[tuple[Chain, Future[Played]]] = deque()
         while queue:
-            futures[queue[-1]] = self.trial(sweep, learnt, queue[-1])
+            begun.append((queue[-1], self.trial(sweep, learnt, queue[-1])))
             queue.pop()
-        return futures
+            while begun and begun[0][1].done():
+                yield begun.popleft()
+        yield from begun
 
     def trial(self, sweep: Sweep, learnt: History, chain: Chain, attempt: int = 0) -> Future[Played]:
         """Another `attempt` plays the same trial again."""

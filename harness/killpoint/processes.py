@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
@@ -59,9 +59,9 @@ def _tell_guard(kind: str, value: object, *, keep: bool) -> None:
 
 def scratch(prefix: str = "killpoint-", parent: Path | None = None) -> Path:
     """A new folder that only this user can read. It goes with `discard`, or with killpoint."""
-    _guard_pipe()
-    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
-    _tell_guard("folder", folder, keep=True)
+    folder = Path(parent or tempfile.gettempdir(), prefix + secrets.token_hex(8)).absolute()
+    _tell_guard("folder", folder, keep=True)  # first, or a kill in between would leave it
+    folder.mkdir(mode=0o700)
     return folder
 
 
@@ -143,6 +143,14 @@ class Process:
         if result is None:
             return None
         return result.si_status if result.si_code == os.CLD_EXITED else -result.si_status
+
+    def on_exit(self, callback: Callable[[], None]) -> None:
+        def watch() -> None:
+            with contextlib.suppress(ChildProcessError):
+                os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+            callback()
+
+        threading.Thread(target=watch, daemon=True).start()
 
     def terminate(self) -> None:
         """SIGTERM to the first process alone, as a kubelet sends it."""

@@ -28,6 +28,8 @@ from killpoint.store import Store
 from killpoint.subject import Job
 from killpoint.sweep import Sweep
 
+_SAVING_RESTS = 100  # times as long as saving took
+
 
 @dataclass(frozen=True)
 class Options:
@@ -68,6 +70,7 @@ class Run:
         self._explorers: list[Explorer] = []
         self._rates: dict[tuple[str, str, str], tuple[int, int]] = {}  # by trial and cause: replays, and hits
         self._judged: dict[tuple[str, str, tuple[str, ...]], TrialResult] = {}
+        self._next_save = 0.0
         self.save()
 
     @property
@@ -162,6 +165,7 @@ class Run:
                 futures = [planners.submit(explorer.explore) for explorer in explorers]
                 for explorer, future in zip(explorers, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
+                        self._save_so_far(explorers)
                         done, planned = player.finished - before, player.planned - before
                         step.update(f"{done} of {planned}")
                         if done > player.width:
@@ -181,6 +185,16 @@ class Run:
         trials += self._never_placed(explorers)
         self.save()
         return trials
+
+    def _save_so_far(self, explorers: Sequence[Explorer]) -> None:
+        """SIGKILL gives no chance to save."""
+        recorded = set(map(id, self.report.trials))
+        more = [r for explorer in explorers for r in list(explorer.results) if id(r) not in recorded]
+        trials = list({trial.id: trial for trial in [*more, *self.report.trials]}.values())
+        if len(trials) > self._saved and time.monotonic() > self._next_save:
+            began = time.thread_time()
+            self._write(self.report.model_copy(update={"trials": trials}))
+            self._next_save = time.monotonic() + _SAVING_RESTS * (time.thread_time() - began)
 
     def _never_placed(self, explorers: Sequence[Explorer]) -> list[TrialResult]:
         """A skip for each write that was named, and that no phase of its job has."""
@@ -246,13 +260,17 @@ class Run:
             self.report.errors.append(reason)
 
     def save(self) -> None:
+        self._write(self.report)
+
+    def _write(self, report: Report) -> None:
         if self._lab:
-            self.report.environment.components = self._lab.components
-        self.report.findings = results.findings(self.report.trials)
-        for finding in self.report.findings:
+            report.environment.components = self._lab.components
+        report.findings = results.findings(report.trials)
+        for finding in report.findings:
             key = finding.trials[0], finding.violation.alias, finding.violation.cause
             finding.replays, finding.reproduced = self._rates.get(key, (0, 0))
-        self.store.save_report(self.report)
+        self.store.save_report(report)
+        self._saved = len(report.trials)
 
     def close(self, *, complete: bool) -> None:
         self.report.complete = complete
@@ -260,14 +278,14 @@ class Run:
             self.report.fixed = known.fixed(self._accepted, self.report.trials)
         with contextlib.ExitStack() as ending:
             ending.callback(self._attempt, lambda: write_all(self.store, self.report))
-            ending.callback(self.save)
+            ending.callback(self._attempt, self.save)
             if lab := self._lab:
                 lab.cancelled.set()
                 for last_first in (lab.cluster.stop, lab.close, self._save_logs):
                     ending.callback(self._attempt, last_first)
                 if self._player:
                     ending.callback(self._player.close)
-            self.save()
+            self._attempt(self.save)
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Trouble in tearing down must not cost the user the verdicts."""

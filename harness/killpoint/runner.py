@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -33,12 +33,13 @@ class Runner(Protocol):
         """Finish with it, and return its output."""
 
 
-def for_job(job: Job) -> Runner:
+def for_job(job: Job, wake: Callable[[], None]) -> Runner:
+    """`wake` may be called when it exits, which saves waiting for the next `poll`."""
     if job.image:
         from killpoint.containers import ContainerRunner  # needs an extra
 
         return ContainerRunner(job)
-    return CommandRunner(job)
+    return CommandRunner(job, wake)
 
 
 class Tail:
@@ -58,8 +59,9 @@ class Tail:
 class CommandRunner:
     proxied = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, wake: Callable[[], None]) -> None:
         self._job = job
+        self._wake = wake
         self._process: Process | None = None
         self._tail = Tail()
         reading, self._writing = os.pipe()
@@ -87,6 +89,7 @@ class CommandRunner:
             raise UsageError(
                 f"cannot run {job.command[0]}: {error.strerror}. If it is a script, look at its #! line."
             ) from error
+        self._process.on_exit(self._wake)
 
     def poll(self) -> int | None:
         return self._process.poll() if self._process else None

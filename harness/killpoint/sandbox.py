@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from killpoint.clusters.base import Cluster
 from killpoint.objects import Object
+from killpoint.pace import Pace
 from killpoint.schedulers.base import Scheduler
 
 _POLL_SECONDS = 0.02
@@ -30,14 +31,16 @@ class Sandbox:
             obj["metadata"].setdefault("namespace", self.name)
         return obj
 
-    def has_room(self, scheduler: Scheduler, seconds: float, made: Callable[[Object], None]) -> bool:
+    def has_room(
+        self, scheduler: Scheduler, seconds: float, pace: Pace, made: Callable[[Object], None]
+    ) -> bool:
         """Whether a second job that needs the whole queue is admitted. No status field says so reliably."""
         probe = self._api.create(self.place(scheduler.probe(self.name)))
         made(probe)
         try:
-            deadline = time.monotonic() + seconds
+            deadline = pace.now() + seconds
             while not scheduler.admitted(self._api.get(probe)):
-                if time.monotonic() > deadline:
+                if pace.now() > deadline:
                     return False
                 time.sleep(_POLL_SECONDS)
             return True

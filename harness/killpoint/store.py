@@ -46,11 +46,14 @@ class Store:
     def write(self, name: str, text: str) -> None:
         """Whole or not at all, however killpoint is stopped."""
         path = self._root / name
+        draft = path.with_name(f".{path.name}.part")
         try:
             path.parent.mkdir(exist_ok=True)
-            (draft := path.with_name(f".{path.name}.part")).write_text(text, encoding="utf-8")
+            draft.write_text(text, encoding="utf-8")
             draft.replace(path)
         except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
             raise KillpointError(f"cannot write {self.folder / name}: {error.strerror}") from error
 
     def save_report(self, report: Report) -> None:

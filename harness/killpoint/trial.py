@@ -28,7 +28,8 @@ PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to l
 _LOGGED_PODS = 8
 _STRETCHED = 10.0
 _TICK = 0.05
-_GATHER = 0.015  # changes come in bursts, and one look serves a whole burst
+_GATHER = 0.015
+_RESTS = 5  # times as long as a look took
 
 
 class Unanswerable(KillpointError):
@@ -39,11 +40,11 @@ class Move(Protocol):
     def play(self, trial: "Trial") -> None: ...
 
 
-def _runner(job: Job, schedulers: Sequence[Scheduler]) -> runner.Runner:
+def _runner(job: Job, schedulers: Sequence[Scheduler], wake: Callable[[], None]) -> runner.Runner:
     if job.has_program:
-        return runner.for_job(job)
+        return runner.for_job(job, wake)
     if copy := schedulers[0].host.copy():  # through the proxy it sees this trial's pods alone
-        return runner.CommandRunner(job.model_copy(update={"command": copy[0], "env": copy[1]}))
+        return runner.CommandRunner(job.model_copy(update={"command": copy[0], "env": copy[1]}), wake)
     return runner.SchedulerRunner(schedulers[0])
 
 
@@ -71,6 +72,8 @@ class Trial:
                 raise
             except KillpointError as error:
                 self.recorder.doubt(str(error))
+            except OSError as error:
+                self.recorder.doubt(f"the machine failed killpoint: {error}")
             self.history.seconds = self.recorder.now()
             undo.callback(self._stop_recording)
         if trouble := self.lab.trouble():
@@ -89,9 +92,8 @@ class Trial:
 
         self.injector = Injector(self)
         self.proxy = self.open_proxy(self.injector, undo)
-        self.subject = Supervisor(
-            _runner(job, schedulers), self.proxy, lab.proxy_ca, self.recorder, rerun=rerun
-        )
+        program = _runner(job, schedulers, self.recorder.changed.set)
+        self.subject = Supervisor(program, self.proxy, lab.proxy_ca, self.recorder, rerun=rerun)
         undo.callback(self.subject.close)
         for path in job.setup:
             history.given += [objects.uid(self.put(obj, path)) for obj in self.read(path)]
@@ -167,7 +169,7 @@ class Trial:
                 activity, quiet = self.recorder.activity, 0
             if starts != len(self.history.exits) + self.errands.closed:
                 starts, idle = len(self.history.exits) + self.errands.closed, 0
-            self._seen = len(self.history.versions)
+            self._seen, looked = len(self.history.versions), time.thread_time()
             if quiet >= calm and condition(self._state()):
                 return True
             if idle >= seconds:
@@ -176,7 +178,9 @@ class Trial:
             if before > deadline:
                 raise self.hung("kept working" if self.subject.connected else "made no request")
             if self.recorder.changed.wait(_TICK):
-                time.sleep(_GATHER)
+                # Changes come in bursts. One look serves a whole burst, and leaves the processor to others.
+                is_shared = self.lab.observer.trials > 1
+                time.sleep(max(_GATHER * is_shared, _RESTS * (time.thread_time() - looked)))
             passed, rate = time.monotonic() - before, self.lab.pace.rate
             if self.injector.refusing:
                 deadline, quiet = deadline + passed, 0

@@ -1,13 +1,12 @@
 """Where the cluster is and how to sign in, from the file that KUBECONFIG names."""
 
 import base64
+import json
 import os
 import ssl
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
-
-import yaml
 
 from killpoint_reference.errors import UsageError
 from killpoint_reference.objects import Object
@@ -28,12 +27,24 @@ def load() -> Config:
         return _read(Path(name))
     except KeyError as error:
         raise UsageError(f"cannot use the kubeconfig {name}: it has no {error}") from error
-    except (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
+    except (OSError, ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"cannot use the kubeconfig {name}: {' '.join(str(error).split())}") from error
 
 
+def _parse(text: bytes) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        import yaml  # a fifth of the time that a start takes
+
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(error) from error
+
+
 def _read(path: Path) -> Config:
-    document = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    document = _parse(path.read_bytes())
     if not isinstance(document, dict):
         raise ValueError("it is not a YAML mapping")
 

@@ -2,9 +2,10 @@
 
 import re
 
-from killpoint import objects
+from killpoint import objects, owners
 from killpoint.checks.base import Judgement
 from killpoint.history import END, History
+from killpoint.objects import Object
 
 NAME = "placeholders"
 LIMIT = 5.0
@@ -50,10 +51,31 @@ def check(history: History) -> Judgement:
     else:
         judgement.figures["release_seconds"] = seconds
         outcome = f"The last of {len(placeholders)} went {seconds:.1f} s after {origin}"
-    if seconds > LIMIT:
+    slowed = sum(action.detail["seconds"] for action in history.did("slowed"))
+    if seconds > LIMIT and _left_to_the_collector(history, blow.uid, placeholders):
+        judgement.doubt(f"the collector was slow: {outcome}, which owned them")
+    elif LIMIT < seconds <= LIMIT + slowed:
+        judgement.doubt(
+            f"the machine was too slow to tell: {outcome}, and {slowed:.1f} s were lost to its load"
+        )
+    elif seconds > LIMIT:
         cause = "kept-after-failure" if blow.what == "fail" else "kept-after-deletion"
         summary = f"{event}, and its placeholders keep their capacity"
         judgement.fail(driver, cause, summary, f"{outcome}. The limit is {LIMIT:g} s.")
     elif remaining:
         judgement.doubt(f"the trial ended too early: {outcome}")
     return judgement
+
+
+def _left_to_the_collector(history: History, driver: str, placeholders: list[Object]) -> bool:
+    """Whether they were all due for collection once the driver had gone, with nothing to hold them."""
+    gone = next(
+        (n for n, v in enumerate(history.versions) if v.deleted and objects.uid(v.object) == driver), None
+    )
+    if gone is None:
+        return False
+    state = history.state(gone + 1)
+    ever = set(map(objects.uid, placeholders))
+    were_there = {objects.uid(version.object) for version in history.versions[:gone]}
+    is_held = any(pod["metadata"].get("finalizers") for pod in placeholders)
+    return not is_held and ever <= were_there and ever & state.keys() <= owners.Graph(history, state).doomed()

@@ -9,6 +9,8 @@ import typer
 from killpoint.cli import accept, cluster, doctor, judge, replay, report, run, sweep
 from killpoint.errors import ExitStatus, KillpointError
 
+_TYPERS_INTERRUPT = 130
+
 app = typer.Typer(
     help="Finds what a Kubernetes batch client or operator leaves behind when it dies halfway.",
     epilog="Exit status: 0 nothing failed, 1 a check failed, 2 wrong usage or input, 3 no full answer.",
@@ -35,6 +37,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except SystemExit as ending:
+        if ending.code != _TYPERS_INTERRUPT:
+            raise
+        print("killpoint: interrupted", file=sys.stderr)
+        sys.exit(ExitStatus.NO_ANSWER)
     except KillpointError as error:
         from killpoint import redact
 

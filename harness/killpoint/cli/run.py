@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from killpoint.cli import options as o
+from killpoint.cli import tuning
 
 
 @o.with_site
@@ -30,6 +31,7 @@ def run(
 
     The suites are owner-references, garbage-collection, placeholders, recovery-order and flavor-persistence.
     """
+    tuning.load_engine()
     from killpoint import conformance, settings, sites
     from killpoint.cli import conduct, suite_runner
     from killpoint.run import Options, Run

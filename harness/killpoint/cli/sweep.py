@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from killpoint.cli import options as o
+from killpoint.cli import tuning
 from killpoint.errors import UsageError
 
 
@@ -74,6 +75,7 @@ def sweep(
 
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
+    tuning.load_engine()
     from killpoint import adhoc, conformance, settings, sites
     from killpoint.cli import conduct
     from killpoint.run import Options, Run

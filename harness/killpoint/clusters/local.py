@@ -1,5 +1,7 @@
 """A real control plane as plain processes, with simulated nodes."""
 
+import contextlib
+import shutil
 import threading
 from collections.abc import Sequence
 
@@ -17,6 +19,7 @@ from killpoint.progress import step
 
 PARTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _LOG_CHARACTERS = 2**23
+_LEAST_FREE = 2**20
 _CANARY = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
 
 
@@ -31,6 +34,7 @@ class LocalCluster(Cluster):
         self._nodes: Nodes | None = None
         self._defined: dict[str, Object] = {}
         self._installing = threading.Lock()
+        self._was_full = False
 
     def start(self, crds: Sequence[Object] = ()) -> None:
         if self._port is not None:
@@ -122,7 +126,16 @@ class LocalCluster(Cluster):
 
     def trouble(self) -> str | None:
         dead = next(filter(None, (daemon.trouble() for daemon in self._daemons.values())), None)
-        return dead or (self._nodes.trouble if self._nodes else None)
+        return self._full_disk() or dead or (self._nodes.trouble if self._nodes else None)
+
+    def _full_disk(self) -> str | None:
+        """It comes first: what dies of it cannot log why, and a subject may fail of it too."""
+        if self._daemons and not self._was_full:
+            with contextlib.suppress(FileNotFoundError):  # it has been stopped
+                self._was_full = shutil.disk_usage(self.folder).free < _LEAST_FREE
+        if not self._was_full:
+            return None
+        return f"the disk of etcd's data is full (TMPDIR says where that is). {self._daemons['etcd'].tail()}"
 
 
 def _require_free(port: int) -> None:

@@ -47,7 +47,7 @@ def run(trial: Trial) -> None:
         undo.callback(processes.discard, folder := processes.scratch())
         kubeconfig = Path(folder, "kubeconfig")
         write_kubeconfig(kubeconfig, proxy.url, trial.lab.proxy_ca, token := proxy.admit(), history.namespace)
-        command = runner.for_job(job.model_copy(update={"command": job.cleanup}))
+        command = runner.for_job(job.model_copy(update={"command": job.cleanup}), trial.recorder.changed.set)
         try:
             command.start(trial.subject.blanks | {"server": proxy.url, "kubeconfig": str(kubeconfig)})
             trial.wait(lambda _: command.poll() is not None, history.timeout)

@@ -94,13 +94,13 @@ def probe(trial: Trial, scheduler: Scheduler, what: str, *, is_clear: bool) -> N
     """Record whether a job that needs the whole queue starts. It is expected to where nothing is left."""
     seconds = PATIENCE if is_clear else _PROBE_BESIDE_LEAK
     admitted = trial.sandbox.has_room(
-        scheduler, seconds, lambda o: trial.history.given.append(objects.uid(o))
+        scheduler, seconds, trial.lab.pace, lambda o: trial.history.given.append(objects.uid(o))
     )
     if control := is_clear and not admitted:  # tells a queue that is held from a scheduler that is stuck
         fresh = Sandbox(trial.lab.cluster, [scheduler])
         try:
             fresh.open(FLAVORS[0])
-            control = fresh.has_room(scheduler, seconds, lambda _: None)
+            control = fresh.has_room(scheduler, seconds, trial.lab.pace, lambda _: None)
         finally:
             fresh.close()
     trial.recorder.act(what, scheduler=scheduler.name, admitted=admitted, seconds=seconds, control=control)

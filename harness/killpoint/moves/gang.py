@@ -25,10 +25,13 @@ class EndDriver:
 
     def play(self, trial: Trial) -> None:
         drivers = set(map(objects.uid, trial.find("driver")))
+        lost = trial.lab.pace.lost
         (trial.fail if self.failed else trial.delete)("driver")
         trial.wait(lambda state: all(objects.finished(state[uid]) for uid in drivers & set(state)), PATIENCE)
         seconds = placeholders.LIMIT + trial.history.settle
         trial.wait(lambda state: not trial.history.cast(state, "placeholders"), seconds)
+        if slowed := round(trial.lab.pace.lost - lost, 1):
+            trial.recorder.act("slowed", seconds=slowed)
 
 
 @dataclass(frozen=True)

@@ -134,12 +134,10 @@ def build(module: Module, program: str) -> Path:
                 *("list", "-mod=readonly", "-buildvcs=false", "-deps", package),
                 watch=lambda text: progress.update(f"{text.count('go: downloading')} modules downloaded"),
             )
-            # -v names only what it compiles, so progress is the place in the list, which is in build order.
-            order = {name: n for n, name in enumerate(x for x in listed.splitlines() if " " not in x)}
+            needed = {line for line in listed.splitlines() if " " not in line}
 
-            def show(text: str) -> None:
-                done = max((order.get(name, 0) for name in text.splitlines()), default=0)
-                progress.update(f"{done} of {len(order)} packages")
+            def show(text: str) -> None:  # -v leaves out what Go has in its own cache
+                progress.update(f"{len(needed & set(text.splitlines()))} of at most {len(needed)} packages")
 
             flags = ("-mod=readonly", "-buildvcs=false", "-trimpath", "-v")
             shop.go("build", *flags, "-o", str(folder / program), package, watch=show)

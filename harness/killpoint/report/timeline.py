@@ -11,6 +11,7 @@ from killpoint.report import text
 
 _MOST_ROWS, _MOST_MISSED = 40, 6
 _ACTIONS = {
+    "slowed": "the machine's load has made this wait longer",
     "start": "{subject} starts",
     "delete-root": "the root is deleted, if there is one",
     "delete": "killpoint deletes {object}",

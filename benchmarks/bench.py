@@ -1,0 +1,111 @@
+"""Runs the `killpoint` command in a folder of its own, and words what was measured."""
+
+import contextlib
+import itertools
+import os
+import select
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from killpoint import processes, programs
+from killpoint.history import History
+from killpoint.store import Store
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+CLIENTS = Path(__file__).with_name("clients.py")
+_BIN = Path(sys.executable).parent
+
+
+def client(*arguments: object) -> list[str]:
+    return [sys.executable, str(CLIENTS), *map(str, arguments)]
+
+
+@dataclass(frozen=True)
+class Row:
+    HEADERS: ClassVar = ("measure", "killpoint", "baseline", "ratio", "target", "holds")
+
+    measure: str
+    unit: str
+    value: float
+    baseline: float | None = None
+    most: float | None = None  # of the ratio, or of the value if there is no baseline
+    least: float | None = None  # how many times faster
+
+    def cells(self) -> list[str]:
+        value = f"{self.value:.3g} {self.unit}"
+        if self.baseline is None:
+            target, holds = f"≤ {self.most} {self.unit}", self.value <= (self.most or 0)
+            return [
+                self.measure,
+                value,
+                "",
+                "",
+                *([target, "yes" if holds else "NO"] if self.most else ["", ""]),
+            ]
+        ratio = self.baseline / self.value if self.least else self.value / self.baseline
+        target = f"≥ {self.least}" if self.least else f"≤ {self.most}"
+        holds = ratio >= self.least if self.least else ratio <= (self.most or 0)
+        baseline = f"{self.baseline:.3g} {self.unit}"
+        return [self.measure, value, baseline, f"{ratio:.2f}", target, "yes" if holds else "NO"]
+
+
+@dataclass(frozen=True)
+class Ran:
+    began: float  # since the epoch
+    seconds: float
+    megabytes: float  # the peak resident size of the harness's own process
+    store: Store
+
+    def histories(self) -> list[tuple[float, History]]:
+        """Each with the moment at which it was stored, oldest first."""
+        files = sorted((f.stat().st_mtime, f.name) for f in (self.store.folder / "histories").iterdir())
+        return [(at, self.store.history(f"histories/{name}")) for at, name in files]
+
+
+def own_seconds(history: History) -> float:
+    """From the subject's start to its exit, or to the fault that kills it."""
+    ends = [history.exits[0].at, *(fault.fired_at for fault in history.faults if fault.fired_at)]
+    return min(ends) - history.did("start")[0].at
+
+
+class Bench:
+    def __enter__(self) -> Self:
+        self.folder = processes.scratch()
+        self.kubectl = programs.find("kubectl")
+        path = os.pathsep.join([str(_BIN), str(self.kubectl.parent), os.environ["PATH"]])
+        self.env = processes.child_env({"PATH": path, "KILLPOINT_STATE": str(self.folder / "state")})
+        self.kubeconfig = self.folder / "state/kept-local/kubeconfig"
+        self._numbers = itertools.count()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.command("cluster", "down", status=None)
+        processes.discard(self.folder)
+
+    def keep_cluster(self, *options: str) -> None:
+        self.command("cluster", "up", *options)
+
+    def command(self, *arguments: object, status: int | None = 0) -> tuple[float, float, float]:
+        """When it began, its seconds, and its peak in bytes. A run that went wrong measures nothing."""
+        log, argv = self.folder / "log", [str(_BIN / "killpoint"), *map(str, arguments)]
+        began, peak = time.time(), 0
+        with log.open("wb") as output:
+            process = subprocess.Popen(argv, cwd=self.folder, env=self.env, stdout=output, stderr=output)
+            waiter = os.pidfd_open(process.pid)
+            with contextlib.suppress(IndexError):  # it has just ended
+                while not select.select([waiter], [], [], 0.1)[0]:
+                    peak = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+            os.close(waiter)
+            ended = process.wait()
+        if status not in (None, ended):
+            sys.exit(f"{' '.join(argv[1:])} ended with status {ended}:\n{log.read_text()}")
+        return began, time.time() - began, peak * 1024
+
+    def run(self, verb: str, *arguments: object, status: int = 0) -> Ran:
+        out = self.folder / f"run-{next(self._numbers)}"
+        began, seconds, peak = self.command(verb, "--out", out, *arguments, status=status)
+        return Ran(began, seconds, peak / 1e6, Store(out))

@@ -1,0 +1,57 @@
+"""What a sweep costs beyond its subject, and how that grows."""
+
+import statistics
+from collections.abc import Iterator
+from itertools import pairwise
+
+from benchmarks import bare
+from benchmarks.bench import FIXTURES, Bench, Row, client, own_seconds
+
+_ROUNDS = 3
+_KUBECTL = r"""
+uid=$(kubectl run driver --image=busybox -o jsonpath='{.metadata.uid}')
+owner='{"apiVersion":"v1","kind":"Pod","name":"driver","uid":"'$uid'"}'
+for n in 1 2 3; do
+  echo '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"map-'$n'","ownerReferences":['$owner']}}' |
+    kubectl create --validate=false -f -
+done
+"""
+
+
+def spark(bench: Bench) -> Iterator[Row]:
+    bench.keep_cluster("--with", "volcano")
+    for job, status, remark in (("plain", 0, ""), ("volcano", 1, " with Volcano, where four trials leak")):
+        subject = ("--subject", FIXTURES / "spark/subject.yaml", "--only", job)
+        ran = bench.run("sweep", *subject, "--jobs", 1, status=status)
+        own = sum(own_seconds(history) for _, history in ran.histories())
+        yield Row(f"a spark-submit sweep{remark}", "s", ran.seconds, own, most=1.15)
+
+
+def own_time(bench: Bench) -> Iterator[Row]:
+    bench.keep_cluster()
+    direct, ours, baseline = bare.Client(bench.kubeconfig), [], []
+    for _ in range(_ROUNDS):
+        ran = bench.run("sweep", "--jobs", 1, "--faults", "kill-after", "--", "sh", "-ec", _KUBECTL)
+        for (before, _), (after, history) in pairwise(ran.histories()):
+            if history.faults:
+                ours.append(after - before - own_seconds(history))
+                baseline.append(bare.trial(direct, len(history.writes())))
+    own, direct_calls = (1000 * statistics.median(times) for times in (ours, baseline))
+    yield Row("the harness's own time in a passing trial", "ms", own, direct_calls, most=3)
+
+
+def two_jobs(bench: Bench) -> Iterator[Row]:
+    bench.keep_cluster()
+    one, two = (bench.run("sweep", "--jobs", jobs, "--", *client("writes", 10, 1)).seconds for jobs in (1, 2))
+    yield Row("`--jobs 2`, with a subject that uses one core", "s", two, one, least=1.5)
+
+
+def many_writes(bench: Bench) -> Iterator[Row]:
+    bench.keep_cluster()
+
+    def per_write(count: int) -> float:
+        ran = bench.run("sweep", "--faults", "kill-after", "--", *client("writes", count))
+        return 1000 * ran.seconds / sum(len(history.writes()) for _, history in ran.histories())
+
+    few = per_write(20)
+    yield Row("a subject with 200 writes, for each write made", "ms", per_write(200), few, most=1.3)
