@@ -190,7 +190,7 @@ class History(BaseModel):
 
     def made(self) -> dict[str, Request]:
         """By UID, the request with which the subject created each object."""
-        return {r.uid: r for r in self.requests if r.creates}
+        return {r.uid: r for r in self.requests if r.code == 201 and r.creates}
 
     def alias(self, obj: Object) -> str:
         if request := self.made().get(objects.uid(obj)):
@@ -199,7 +199,7 @@ class History(BaseModel):
         return steps.pattern(obj["kind"], f"{prefix}*" if prefix else objects.name(obj), self.namespace)
 
     def writes(self) -> list[Request]:
-        return [request for request in self.requests if request.accepted]
+        return [request for request in self.requests if request.alias and request.accepted]
 
     def before(self, write: Request) -> State:
         """What existed when a write arrived. Watches lag, so the order is etcd's where it is known."""

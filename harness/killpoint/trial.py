@@ -27,9 +27,9 @@ from killpoint.supervisor import Supervisor
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
 _LOGGED_PODS = 8
 _STRETCHED = 10.0
-_TICK = 0.05
+_TICK, _LONG_TICK = 0.05, 0.5
 _GATHER = 0.015
-_RESTS = 5  # times as long as a look took
+_RESTS, _RESTS_WITH_NO_NEWS = 5, 200  # times as long as a look took
 
 
 class Unanswerable(KillpointError):
@@ -160,37 +160,42 @@ class Trial:
         never turns it into a finding.
         """
         deadline = time.monotonic() + seconds + self.history.timeout
-        idle = quiet = 0.0
+        idle = quiet = next_look = 0.0
+        is_news = True
         activity, starts = self.recorder.activity, len(self.history.exits) + self.errands.closed
         while True:
             self.recorder.changed.clear()
             self._keep_going()
             if activity != self.recorder.activity:
-                activity, quiet = self.recorder.activity, 0
+                activity, quiet, is_news = self.recorder.activity, 0, True
             if starts != len(self.history.exits) + self.errands.closed:
                 starts, idle = len(self.history.exits) + self.errands.closed, 0
-            self._seen, looked = len(self.history.versions), time.thread_time()
-            if quiet >= calm and condition(self._state()):
-                return True
+            self._seen, cost = len(self.history.versions), 0.0
+            if quiet >= calm and (is_news or idle >= seconds or time.monotonic() >= next_look):
+                began = time.thread_time()
+                if condition(self._state()):
+                    return True
+                cost = time.thread_time() - began
+                next_look = time.monotonic() + min(1, _RESTS_WITH_NO_NEWS * cost)
             if idle >= seconds:
                 return False
             before = time.monotonic()
             if before > deadline:
                 raise self.hung("kept working" if self.subject.connected else "made no request")
-            if self.recorder.changed.wait(_TICK):
+            tick = _TICK if idle < _STRETCHED else _LONG_TICK
+            if is_news := self.recorder.changed.wait(tick):
                 # Changes come in bursts. One look serves a whole burst, and leaves the processor to others.
-                is_shared = self.lab.observer.trials > 1
-                time.sleep(max(_GATHER * is_shared, _RESTS * (time.thread_time() - looked)))
+                time.sleep(max(_GATHER * (self.lab.observer.trials > 1), _RESTS * cost))
             passed, rate = time.monotonic() - before, self.lab.pace.rate
             if self.injector.refusing:
-                deadline, quiet = deadline + passed, 0
-                continue
-            if rate and idle > _STRETCHED:  # what is left of a long wait is for the subject's timers
-                rate = 1
-            deadline += passed * (1 - max(rate, SLOWEST))  # it was not the subject that was slow
-            if rate and not self.subject.busy():
-                given = rate * min(passed, 2 * _TICK)  # more means that we were starved
+                given = quiet = 0.0
+            elif rate and not self.subject.busy():
+                # What is left of a long wait is for the subject's timers. A long tick means that we starved.
+                given = (1 if idle > _STRETCHED else rate) * min(passed, 2 * tick)
                 idle, quiet = idle + given, quiet + given
+            else:
+                given = passed * max(rate, SLOWEST)
+            deadline += passed - given  # it was not the subject that was slow
 
     def _state(self) -> State:
         """Most ticks find nothing new."""

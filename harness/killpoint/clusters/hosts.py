@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from killpoint.clusters import waiting
+from killpoint.clusters.daemon import Daemon
 from killpoint.errors import KillpointError, Unavailable
 
 Copy = tuple[list[str], dict[str, str]]  # a command, and its environment
@@ -59,3 +60,18 @@ class Host(ABC):
                 raise KillpointError(trouble)
 
         waiting.until(done, f"{self.name} did not {what}", check=check, evidence=self.evidence)
+
+
+class DaemonHost(Host):
+    """A scheduler that is one process."""
+
+    _daemon: Daemon
+
+    def stop(self) -> None:
+        self._daemon.stop()
+
+    def trouble(self) -> str | None:
+        return self._daemon.trouble()
+
+    def evidence(self) -> str:
+        return self._daemon.tail()

@@ -62,15 +62,16 @@ class LocalCluster(Cluster):
         self.components["etcd"] = programs.version("etcd", self._overrides)
         self.components |= {part: "custom" for part in PARTS[2:] if part in self._overrides}
 
+        self._define(crds)
+        self._run_controller_manager()
         scheduler = self._run("kube-scheduler", flags.client(str(self.kubeconfig)))
         self._nodes = Nodes(self.api.aio)
         self._started.callback(lambda started: loop.run(started.stop()), self._nodes)
         loop.run(self._nodes.start())
         for namespace in ("default", "kube-system"):
             self.create_namespace(namespace)
-        self._define(crds)
-        self._start_controller_manager()
         self._await_scheduling(scheduler)
+        self._await_collection()
 
     def _run(self, part: str, arguments: list[str]) -> Daemon:
         self._daemons[part].start([self._binaries[part], *arguments])
@@ -84,14 +85,17 @@ class LocalCluster(Cluster):
         daemon = self._run("kube-apiserver", flags.api_server(self._credentials, port))
         daemon.wait("become ready", lambda: self.api.request("GET", "/readyz"), self._daemons["etcd"])
 
-    def _start_controller_manager(self) -> None:
+    def _run_controller_manager(self) -> None:
         arguments = flags.client(str(self.kubeconfig)) + flags.controller_manager(self._credentials)
-        daemon = self._run("kube-controller-manager", arguments)
+        self._run("kube-controller-manager", arguments)
+
+    def _await_collection(self) -> None:
         # The collector starts work only once it has listed every kind, so one canary speaks for all.
         gone = {"apiVersion": "v1", "kind": "ConfigMap", "name": "killpoint-gone", "uid": "killpoint-gone"}
         canary = self.api.create(
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {**_CANARY, "ownerReferences": [gone]}}
         )
+        daemon = self._daemons["kube-controller-manager"]
         daemon.wait("collect garbage", lambda: not self.api.exists(canary), *self._daemons.values())
 
     def _await_scheduling(self, scheduler: Daemon) -> None:
@@ -111,7 +115,8 @@ class LocalCluster(Cluster):
                 self._defined.get(crd["metadata"]["name"]) == crd and self.api.exists(crd) for crd in crds
             ):
                 self._define(crds)
-                self._start_controller_manager()  # quicker than its next discovery, up to 30 s away
+                self._run_controller_manager()  # quicker than its next discovery, up to 30 s away
+                self._await_collection()
 
     def host(self, scheduler: str, version: str = "") -> Host:
         return schedulers.PROCESSES[scheduler](self, version)

@@ -30,7 +30,7 @@ def until(
         waited = time.monotonic() - began
         if waited > seconds:
             raise KillpointError(f"{complaint} within {seconds:g} s.{refusal} {evidence()}".rstrip())
-        time.sleep(min(0.25, 0.01 + waited / 10))
+        time.sleep(min(0.25, 0.01 + waited / 100))
 
 
 def throttled(look: Callable[[], str | None], seconds: float = 1) -> Callable[[], str | None]:

@@ -10,7 +10,7 @@ from killpoint.api import Object
 from killpoint.clusters import flavors
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, PortTaken, on_free_port, stopped_on_error
-from killpoint.clusters.hosts import Host
+from killpoint.clusters.hosts import DaemonHost
 from killpoint.clusters.site import Site
 from killpoint.errors import Unavailable, UsageError
 from killpoint.progress import step
@@ -105,7 +105,7 @@ class Kueue(Scheduler):
         return objects.holds(probe, "Admitted")
 
 
-class KueueProcess(Host):
+class KueueProcess(DaemonHost):
     name = "kueue"
 
     @staticmethod
@@ -171,12 +171,3 @@ class KueueProcess(Host):
         self._daemon.wait("activate a ClusterQueue", lambda: objects.holds(api.get(canary), "Active"))
         api.delete(canary)
         self._daemon.wait("release a ClusterQueue", lambda: not api.delete(canary))
-
-    def stop(self) -> None:
-        self._daemon.stop()
-
-    def trouble(self) -> str | None:
-        return self._daemon.trouble()
-
-    def evidence(self) -> str:
-        return self._daemon.tail()

@@ -10,7 +10,7 @@ from killpoint import documents, programs
 from killpoint.api import Object
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
-from killpoint.clusters.hosts import Copy, Host
+from killpoint.clusters.hosts import Copy, DaemonHost
 from killpoint.clusters.site import Site
 from killpoint.clusters.tenancy import namespace
 from killpoint.errors import Unavailable
@@ -62,7 +62,7 @@ class YuniKorn(Scheduler):
         return bool(probe["spec"].get("nodeName"))
 
 
-class YuniKornProcess(Host):
+class YuniKornProcess(DaemonHost):
     name = "yunikorn"
 
     @staticmethod
@@ -97,15 +97,6 @@ class YuniKornProcess(Host):
         with stopped_on_error(self.stop):
             self._daemon.start(self._command, _ENV | {"KUBECONFIG": str(self._cluster.kubeconfig)})
             self._daemon.wait("become ready", lambda: "scheduler state initialized" in self._daemon.log())
-
-    def stop(self) -> None:
-        self._daemon.stop()
-
-    def trouble(self) -> str | None:
-        return self._daemon.trouble()
-
-    def evidence(self) -> str:
-        return self._daemon.tail()
 
     def copy(self) -> Copy:
         return self._command, _ENV
