@@ -47,6 +47,12 @@ class Outcome:
         assert len({t["history"] for t in hit}) <= 3  # a race, and no rule
         return [trial for trial in trials if trial not in hit]
 
+    def findings(self):
+        """Their causes and aliases. After --confirm, each has to have shown again."""
+        found = self.report["findings"]
+        assert all(finding["reproduced"] or not finding["replays"] for finding in found)
+        return {(finding["violation"]["cause"], finding["violation"]["alias"]) for finding in found}
+
     @property
     def errors(self):
         return [line for line in self.stderr.splitlines() if line.startswith(("killpoint:", "Error:"))]

@@ -73,6 +73,19 @@ def test_a_rerun_under_a_new_name_is_a_surplus(sweep):
 
 
 @long
+def test_a_pod_that_is_made_late_for_a_replaced_root_is_no_second_run(sweep, history_of):
+    source = """
+    for root in each_root():
+        if not api.get("Pod", name := "driver-" + root["metadata"]["uid"][:8] + "a1"):
+            api.create(owned_by(root, config("settings-" + name)))
+            api.create(owned_by(root, pod(name, nodeName="node-1")))
+    """
+    trials = sweep(program(source), faults="recreate@1", checks="exactly-once", **OPERATOR)
+    assert failures(trials) == {}
+    assert sum(write.kind == "Pod" for write in history_of(trials["recreate-1"]).writes()) == 2
+
+
+@long
 def test_a_stale_cache_makes_a_surplus_pod_that_the_end_state_does_not_show(sweep):
     source = """
     cache = []

@@ -47,20 +47,16 @@ def sweep(release, tmp_path):
     def sweep(version, faults, *options):
         crds, env = release(version)
         subject = ("--subject", DASK / "subject.yaml", "--subject-version", version, "--crd", crds)
-        return killpoint(tmp_path, "sweep", *subject, "--faults", faults, *options, env=env)
+        replays = ("--confirm", 10, "--jobs", 5)  # they mostly wait
+        return killpoint(tmp_path, "sweep", *subject, "--faults", faults, *replays, *options, env=env)
 
     return sweep
-
-
-def findings(outcome):
-    violations = (finding["violation"] for finding in outcome.report["findings"])
-    return {(violation["cause"], violation["alias"]) for violation in violations}
 
 
 def test_940_a_handler_that_runs_again_meets_its_own_cluster(sweep):
     outcome = sweep("2025.4.0", "reject=500@create:Pod")
     assert outcome.status == 1
-    assert findings(outcome) == {("never-made", "Pod/sum-runner")}
+    assert outcome.findings() == {("never-made", "Pod/sum-runner")}
     [trial] = outcome.trials(verdict="fail")
     history = (outcome.folder / "killpoint-runs" / "latest" / trial["history"]).read_text()
     assert "already exists" in history
@@ -105,5 +101,5 @@ def test_940_is_fixed_in_2025_4_1(sweep):
 )
 def test_a_known_failure_of_the_newest(sweep, faults, settle, finding):
     outcome = sweep(NEWEST, faults, "--settle", settle, "--known-failures", DASK / "known.yaml")
-    assert finding in findings(outcome)
+    assert finding in outcome.findings()
     assert outcome.status == 0

@@ -46,22 +46,17 @@ def sweep(release, tmp_path):
         return killpoint(
             tmp_path,
             *("sweep", "--subject", KUBERAY / "subject.yaml", "--subject-version", version, "--crd", crds),
-            *("--only", job, "--checks", checks, "--faults", faults, *options),
+            *("--only", job, "--checks", checks, "--faults", faults, "--confirm", 10, *options),
             env={"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"},
         )
 
     return sweep
 
 
-def findings(outcome):
-    violations = (finding["violation"] for finding in outcome.report["findings"])
-    return {(violation["cause"], violation["alias"]) for violation in violations}
-
-
 def test_4473_a_finished_jobs_podgroup_stays_in_the_queue(sweep):
     outcome = sweep("1.5.0", "volcano", "quota", REFUSED_RELEASE)  # it has no such write
     assert outcome.status == 1
-    assert findings(outcome) == {("kept-after-end", POD_GROUP)}
+    assert outcome.findings() == {("kept-after-end", POD_GROUP)}
     [trial] = outcome.trials(verdict="fail")
     assert trial["id"] == "fails.clean"
 
@@ -71,22 +66,22 @@ def test_4473_is_fixed_in_1_6_0_which_lets_a_kept_cluster_run_uncounted_4643(swe
     assert outcome.status == 1
     assert [trial["verdict"] for trial in outcome.trials(id="volcano.fails.clean")] == ["pass"]
     assert [trial["id"] for trial in outcome.trials(verdict="fail")] == ["volcano-kept.fails.clean"]
-    assert {cause for cause, _ in findings(outcome)} == {"uncounted"}
+    assert {cause for cause, _ in outcome.findings()} == {"uncounted"}
 
 
 def test_the_newest_never_retries_a_podgroups_release_and_takes_a_503_for_the_jobs_status(sweep):
     # A conflict with Volcano's own write can do to a clean run what this fault does.
     outcome = sweep(NEWEST, "volcano", "quota,honest-outcome", REFUSED_RELEASE)
     assert outcome.status == 1
-    assert findings(outcome) == {("kept-after-end", POD_GROUP), ("false-failure", "RayJob/job")}
+    assert outcome.findings() == {("kept-after-end", POD_GROUP), ("false-failure", "RayJob/job")}
 
 
-@pytest.mark.parametrize("kueue", ["0.17.0", "0.17.8"])  # the fix is in neither
+@pytest.mark.parametrize("kueue", ["0.17.0", "0.17.8"])  # the newest of its line has no fix
 def test_kueue_13293_a_cluster_without_its_queue_label_cannot_be_evicted(sweep, kueue):
     faults = f"evict{AT_WORKER},remove-label{AT_WORKER}+evict{AT_WORKER}"
     outcome = sweep(NEWEST, "kueue-cluster", "quota", faults, "--with", f"kueue@{kueue}")
     assert outcome.status == 1
     assert outcome.report["environment"]["components"]["kueue"] == kueue
-    assert {cause for cause, _ in findings(outcome)} == {"kept-after-eviction"}
+    assert {cause for cause, _ in outcome.findings()} == {"kept-after-eviction"}
     verdicts = {tuple(fault["kind"] for fault in t["faults"]): t["verdict"] for t in outcome.trials()}
     assert verdicts == {(): "pass", ("evict",): "pass", ("remove-label", "evict"): "fail"}

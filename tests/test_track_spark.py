@@ -16,11 +16,13 @@ def sweep(folder, job, faults, *options):
     return killpoint(
         folder,
         *("sweep", "--subject", SPARK / "subject.yaml", "--only", job, "--faults", faults, *options),
+        *("--confirm", 10),
         env={"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"},
     )
 
 
 def found(outcome, trial):
+    assert outcome.findings()
     [result] = outcome.trials(id=trial)
     return {(v["check"], v["cause"], v["alias"]): v for v in result["violations"]}
 

@@ -24,13 +24,14 @@ class _Tally:
 
 def _fresh_starts(history: History) -> list[float]:
     """After these moments a subject is right to make its workloads again."""
-    moments = [a.at for a in history.actions if a.what in ("delete", "fail", "edit", "evict", "recreate")]
+    upsets = ("delete", "fail", "edit", "evict", "end-eviction", "recreate")
+    moments = [action.at for action in history.actions if action.what in upsets]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
         moments += [exit.at for exit in history.exits if exit.code > 0 and exit.code != _SIGKILL]
     return sorted(moments)
 
 
-def _tallies(history: History) -> dict[tuple[str, int], _Tally]:
+def _tallies(history: History) -> dict[tuple[str, object], _Tally]:
     made, lives, starts = history.made(), history.lives(), _fresh_starts(history)
     graph = owners.Graph(history, {})
     ran = {objects.uid(v.object): v.object for v in history.versions if objects.is_bound(v.object)}
@@ -45,10 +46,16 @@ def _tallies(history: History) -> dict[tuple[str, int], _Tally]:
         and objects.is_workload(life[0].object)
         and not history.plays(life[0].object, "placeholders")
     }
-    tallies: dict[tuple[str, int], _Tally] = defaultdict(_Tally)
+    tallies: dict[tuple[str, object], _Tally] = defaultdict(_Tally)
+    # An operator that has yet to learn of its root's deletion still works for that one.
+    roots = set(history.roots if history.job.is_operator else ())
+    served = {uid: frozenset(roots & graph.ancestors(lives[uid][-1].object)) for uid in ours}
     for version in (v for v in history.versions if objects.uid(v.object) in ours):
         obj, uid = version.object, objects.uid(version.object)
-        tally = tallies[steps.base(made[uid].alias), bisect(starts, made[uid].at)]
+        tally = tallies[
+            steps.base(made[uid].alias),
+            (bisect(starts, made[uid].at), served[uid] if len(roots) > 1 else None),
+        ]
         if uid in have_run:
             tally.ran[uid] = obj
         if version.deleted or objects.terminating(obj) or outcomes.ended(obj):
