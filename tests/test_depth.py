@@ -39,6 +39,22 @@ def test_depth_2_sweeps_the_rollback_and_its_finding_replays(tmp_path):
     assert replayed.trials()[0]["violations"][0]["name"] == "rolling-back"
 
 
+@pytest.mark.long
+def test_the_surer_trial_leads_a_finding(tmp_path):
+    """The leak is left by chance in the very first run, and whenever the subject is killed."""
+    source = """
+    root = api.create(pod("driver"))
+    note = api.create(config("note"))
+    api.merge(note, {"metadata": {"labels": {"a": "b"}}})
+    if os.path.exists("first"):
+        api.merge(note, {"metadata": owned_by(root, config("note"))["metadata"]})
+    open("first", "w")
+    """
+    options = ("--faults", "kill-after@2", "--checks", "garbage-collection", "--settle", 0.3, "--confirm", 2)
+    [finding] = killpoint(tmp_path, "sweep", *options, "--", *program(source)).report["findings"]
+    assert (finding["trials"], finding["reproduced"]) == (["kill-after-2", "clean"], 2)
+
+
 def test_a_failing_chain_is_cut_down_to_the_faults_that_matter(sweep):
     source = """
     from killpoint_reference.api import insist

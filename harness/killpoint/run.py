@@ -218,14 +218,18 @@ class Run:
             self.report.unreached.append(line)
 
     def confirm(self, times: int) -> None:
-        """Play the first trial of each finding again, for its rate."""
+        """Play each finding's first trial again, for its rate. If it is a race there, try its last too."""
         trials = {trial.id: trial for trial in self.report.trials}
         for finding in self.report.findings:
-            first, cause = trials[finding.trials[0]], (finding.violation.alias, finding.violation.cause)
-            with progress.step(f"Replaying {first.id} {times} times"):
-                rates = (explorer.confirm(first, cause, times) for explorer in self._explorers)
-                if (rate := next((rate for rate in rates if rate is not None), None)) is not None:
-                    self._rates[first.id, *cause] = times, rate
+            cause = finding.violation.alias, finding.violation.cause
+            for name in dict.fromkeys([finding.trials[0], finding.trials[-1]]):
+                with progress.step(f"Replaying {name} {times} times"):
+                    rates = (explorer.confirm(trials[name], cause, times) for explorer in self._explorers)
+                    rate = next((rate for rate in rates if rate is not None), None)
+                if rate is not None:
+                    self._rates[name, *cause] = times, rate
+                if rate == times:
+                    break
 
     def _report(self, sweep: Sweep, judged: Sequence[TrialResult]) -> list[TrialResult]:
         trials = [self.record(result) for result in judged]
@@ -267,8 +271,11 @@ class Run:
             report.environment.components = self._lab.components
         report.findings = results.findings(report.trials)
         for finding in report.findings:
-            key = finding.trials[0], finding.violation.alias, finding.violation.cause
-            finding.replays, finding.reproduced = self._rates.get(key, (0, 0))
+            cause = finding.violation.alias, finding.violation.cause
+            rates = {name: self._rates.get((name, *cause), (0, 0)) for name in finding.trials}
+            finding.trials.remove(surest := max(rates, key=rates.__getitem__))
+            finding.trials.insert(0, surest)
+            finding.replays, finding.reproduced = rates[surest]
         self.store.save_report(report)
         self._saved = len(report.trials)
 
