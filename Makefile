@@ -7,7 +7,8 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 KUBERNETES := 1.34 1.33
 SPARK_TESTED := 4.3.0
 SPARK := $(SPARK_TESTED) 3.5.10
-# The pyspark package of 3.5 cannot make a PodGroup.
+ABOUT := Written by `make compatibility`. The pyspark package of 3.5 cannot make a PodGroup, so there Volcano \
+	makes it, and that row says nothing of SPARK-59725.
 JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
 JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
@@ -57,7 +58,7 @@ cache-key:
 # Only what is missing from $(RUNS) is run, so delete that folder to start afresh.
 compatibility: $(foreach k,$(KUBERNETES),$(RUNS)/reference_$(k) $(foreach s,$(SPARK),$(RUNS)/spark_$(s)_$(k)))
 	$(BIN)/killpoint report $^ --standalone --out $(RUNS)-report
-	cp $(RUNS)-report/compatibility.md docs/compatibility.md
+	sed '2a $(ABOUT)\n' $(RUNS)-report/compatibility.md > docs/compatibility.md
 
 $(RUNS)/reference_%: | $(VENV)/.run
 	rm -rf $@.part
