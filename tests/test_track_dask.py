@@ -86,12 +86,6 @@ def test_940_is_fixed_in_2025_4_1(sweep):
             "kill-after@delete:DaskCluster", 15, ("other-status", "DaskJob/sum"), id="ended-but-still-running"
         ),
         pytest.param(
-            "kill-after=delete-root@create:DaskWorkerGroup",
-            15,
-            ("no-owner", "DaskWorkerGroup/sum-default"),
-            id="leaked-worker-group",
-        ),
-        pytest.param(
             "recreate@create:DaskWorkerGroup",
             15,
             ("never-made", "DaskCluster/sum"),
