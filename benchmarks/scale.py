@@ -40,7 +40,7 @@ def long_list(bench: Bench) -> Iterator[Row]:
 def large_gang(bench: Bench) -> Iterator[Row]:
     submit = ("submit", "--name", "pi", "--scheduler", "yunikorn", "--queue", "{queue}", "--gang")
     ran = bench.run(
-        *("sweep", "--with", "yunikorn", "--quota", "cpu=1000,memory=1Ti", "--faults", "kill-after@1"),
+        *("sweep", "--with", "yunikorn", "--quota", "cpu=128,memory=128Gi", "--faults", "kill-after@1"),
         *("--", "killpoint-reference", *submit, "--executors", 999, "--watch"),
     )
     pods = max(
