@@ -1,6 +1,7 @@
 """Long runs and large jobs."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from benchmarks import bare
 from benchmarks.bench import Bench, Row, client
@@ -17,9 +18,9 @@ def whole_run(bench: Bench) -> Iterator[Row]:
 
 
 def thousand_trials(bench: Bench) -> Iterator[Row]:
-    codes = ",".join(f"reject={code}" for code in range(400, 500))
+    codes = ",".join(f"reject={code.value}" for code in HTTPStatus if code >= 400)  # 40 of them
     # A refused client leaves its job, which `honest-outcome` would count against it.
-    ran = bench.run("sweep", *_ONE_KILL, codes, "--", *client("writes", 10))
+    ran = bench.run("sweep", *_ONE_KILL, codes, "--", *client("writes", 25))
     count = len(ran.store.report().trials)
     yield Row(f"peak memory over {count:,} trials", "MB", ran.megabytes, most=_MOST_MEGABYTES)
 
