@@ -76,7 +76,7 @@ def test_the_newest_never_retries_a_podgroups_release_and_takes_a_503_for_the_jo
     assert outcome.findings() == {("kept-after-end", POD_GROUP), ("false-failure", "RayJob/job")}
 
 
-@pytest.mark.parametrize("kueue", ["0.17.0", "0.17.8"])  # the newest of its line has no fix
+@pytest.mark.parametrize("kueue", ["0.17.0", "0.17.8"])  # neither has the fix
 def test_kueue_13293_a_cluster_without_its_queue_label_cannot_be_evicted(sweep, kueue):
     faults = f"evict{AT_WORKER},remove-label{AT_WORKER}+evict{AT_WORKER}"
     outcome = sweep(NEWEST, "kueue-cluster", "quota", faults, "--with", f"kueue@{kueue}")

@@ -190,6 +190,7 @@ class History(BaseModel):
 
     def made(self) -> dict[str, Request]:
         """By UID, the request with which the subject created each object."""
+        # Every look calls this and `writes`, so a plain field rules out the reads before the property does.
         return {r.uid: r for r in self.requests if r.code == 201 and r.creates}
 
     def alias(self, obj: Object) -> str:

@@ -24,6 +24,7 @@ class _Tally:
 
 def _fresh_starts(history: History) -> list[float]:
     """After these moments a subject is right to make its workloads again."""
+    # A pass that is under way when an eviction begins still makes workloads, so its end counts too.
     upsets = ("delete", "fail", "edit", "evict", "end-eviction", "recreate")
     moments = [action.at for action in history.actions if action.what in upsets]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
