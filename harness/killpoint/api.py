@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import json
 import ssl
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
-from killpoint import loop
+from killpoint import loop, objects
 from killpoint.errors import KillpointError
 
 Object = dict[str, Any]
@@ -85,22 +85,23 @@ class AsyncApi:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"the API server did not answer {method} {path}: {error!r}") from error
         is_json = response.content_type == "application/json"
-        reply: Object = json.loads(raw) if is_json else {"message": raw.decode(errors="replace")}
+        reply: Object = objects.parse(raw) if is_json else {"message": raw.decode(errors="replace")}
         if response.status >= 400:
             raise ApiError(response.status, f"{method} {path}: {response.status} {reply.get('message', '')}")
         return reply
 
-    async def watch(self, path: str, version: str) -> AsyncIterator[tuple[str, Object]]:
-        """Events after `version`, until the server ends the watch. An expired one raises ApiError 410."""
-        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true"}
+    async def watch(self, path: str, version: str, **query: str) -> AsyncGenerator[tuple[str, Object], None]:
+        """A bookmark once it is open, then the events after `version`. An expired one raises ApiError 410."""
+        query |= {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true"}
         try:
             async with self.session.get(self.server + path, params=query, headers=self.headers) as response:
                 if response.status != 200:
                     raise ApiError(response.status, f"watch {path}: {response.status}")
+                yield "BOOKMARK", {"metadata": {"resourceVersion": version}}
                 pending = b""
                 async for chunk in response.content.iter_any():
                     *lines, pending = (pending + chunk).split(b"\n")
-                    for event in map(json.loads, lines):
+                    for event in map(objects.parse, lines):
                         if event["type"] == "ERROR":
                             status = event["object"]
                             raise ApiError(status.get("code", 500), f"watch {path}: {status.get('message')}")
@@ -150,6 +151,19 @@ class AsyncApi:
     async def get(self, obj: Object) -> Object:
         return await self.request("GET", await self.path(obj))
 
+    async def reaches(self, obj: Object, holds: Callable[[Object], object], seconds: float) -> bool:
+        """Whether it comes to hold in time. One watch costs the server less than polling does."""
+        meta = obj["metadata"]
+        events = self.watch(
+            await self.path(obj, named=False), "0", fieldSelector=f"metadata.name={meta['name']}"
+        )
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds), contextlib.aclosing(events):
+                async for _, seen in events:
+                    if seen["metadata"].get("uid") == meta["uid"] and holds(seen):
+                        return True
+        return bool(holds(await self.get(obj)))  # the watch may lag
+
     async def patch(self, obj: Object, patch: Object, subresource: str = "") -> Object:
         path = await self.path(obj) + (f"/{subresource}" if subresource else "")
         return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
@@ -196,6 +210,9 @@ class Api:
 
     def get(self, obj: Object) -> Object:
         return loop.run(self.aio.get(obj))
+
+    def reaches(self, obj: Object, holds: Callable[[Object], object], seconds: float = 1) -> bool:
+        return loop.run(self.aio.reaches(obj, holds, seconds))
 
     def patch(self, obj: Object, patch: Object, subresource: str = "") -> Object:
         return loop.run(self.aio.patch(obj, patch, subresource))

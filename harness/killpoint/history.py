@@ -194,7 +194,8 @@ class History(BaseModel):
         return {r.uid: r for r in self.requests if r.code == 201 and r.creates}
 
     def alias(self, obj: Object) -> str:
-        if request := self.made().get(objects.uid(obj)):
+        uid = objects.uid(obj)
+        for request in (r for r in self.requests if r.uid == uid and r.creates):
             return request.alias
         prefix = obj["metadata"].get("generateName")
         return steps.pattern(obj["kind"], f"{prefix}*" if prefix else objects.name(obj), self.namespace)

@@ -120,6 +120,7 @@ class Injector:
     async def _forward(self, request: Request, forward: Forward) -> Reply | None:
         if request.kind and not self._observer.watches(request.kind):
             await self._observer.refresh()  # the subject defined the kind itself
+        await self._observer.open.wait()
         try:
             reply = await forward()
         except (aiohttp.ClientError, OSError):

@@ -1,11 +1,9 @@
 """What the trials of a run share: the cluster, its observer and its schedulers."""
 
-import ssl
 import threading
 from collections.abc import Sequence
 
 from killpoint import loop, schedulers
-from killpoint.certs import Authority
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.base import Cluster
 from killpoint.errors import Cancelled, Unavailable
@@ -25,13 +23,8 @@ class Lab:
         self._paused: set[str] = set()
         self._lock = threading.RLock()
 
-        authority = Authority()
-        self.proxy_ca = authority.pem
-        chain = cluster.folder / f"proxy-{id(self)}.pem"
-        chain.touch(mode=0o600)
-        chain.write_bytes(b"".join(authority.issue("127.0.0.1", "localhost")))
-        self.proxy_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        self.proxy_tls.load_cert_chain(chain)
+        identity = cluster.proxy_identity()
+        self.proxy_ca, self.proxy_tls = identity.ca.read_bytes(), identity.context()
 
         self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
         loop.run(self.observer.refresh())

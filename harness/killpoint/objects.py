@@ -4,8 +4,17 @@ import json
 from typing import Any
 
 import yaml
+from pydantic_core import from_json
 
 Object = dict[str, Any]
+
+
+def parse(text: str | bytes) -> Any:
+    """As `json.loads`, but quicker, and equal strings share their memory."""
+    try:
+        return from_json(text)
+    except ValueError:  # it also refuses deep nesting and lone surrogates
+        return json.loads(text)
 
 
 def uid(obj: Object) -> str:

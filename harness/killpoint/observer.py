@@ -10,6 +10,7 @@ from killpoint.objects import Object
 
 _UNWATCHED = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
 _RETRY_SECONDS = 0.1
+_AT_ONCE = 6
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -33,6 +34,11 @@ class Observer:
         self._furniture: set[str] = set()
         self._api = api
         self._watches: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._listing, self._opening = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_AT_ONCE)
+        self._unopened: set[tuple[str, str]] = set()
+        self.open = (
+            asyncio.Event()
+        )  # the watches open while the first subject starts, and its writes wait for them
         self._by_namespace: dict[str, Sink] = {}
         self._by_uid: dict[str, Sink] = {}
         # An event can arrive before the reply that tells the proxy whose object it is.
@@ -51,19 +57,25 @@ class Observer:
 
     async def refresh(self) -> None:
         """Begin to watch the kinds that are new, and return when their objects are listed."""
-        listed = {}
+        listed, all_listed = {}, asyncio.Event()
         for resource in await self._api.discover():
             key = (resource.group, resource.plural)
             if resource.watchable and key not in _UNWATCHED and key not in self._watches:
-                listed[resource.kind, resource.group] = event = asyncio.Event()
-                self._watches[key] = asyncio.create_task(self._follow(resource, event))
+                listed[key] = event = asyncio.Event()
+                self._watches[key] = asyncio.create_task(self._follow(resource, event, all_listed))
         try:
             async with asyncio.timeout(60):
                 for event in listed.values():
                     await event.wait()
         except TimeoutError:
-            late = ", ".join(kind for (kind, _), event in listed.items() if not event.is_set())
+            late = ", ".join(plural for (_, plural), event in listed.items() if not event.is_set())
             raise ApiError(0, f"the API server did not list these kinds within 60 s: {late}") from None
+        finally:
+            self._unopened |= {
+                key for key, event in listed.items() if event.is_set() and key in self._watches
+            }
+            (self.open.clear if self._unopened else self.open.set)()
+            all_listed.set()
 
     async def close(self) -> None:
         for watch in self._watches.values():
@@ -107,34 +119,51 @@ class Observer:
         else:
             self.alive[objects.uid(obj)] = objects.namespace(obj)
 
-    async def _follow(self, resource: Resource, listed: asyncio.Event) -> None:
-        version = ""
+    async def _list(self, resource: Resource, *, again: bool) -> str:
+        """Returns the version to watch from."""
+        async with self._listing:
+            # What was there before any trial is nobody's, and can be more than fits in memory.
+            is_whole = bool(self._by_namespace) or again
+            accept = _JSON if is_whole else f"{_METADATA},{_JSON}"
+            listing = await self._api.request("GET", resource.path(), accept=accept)
+        for obj in listing["items"] or ():
+            self._see(resource, obj, False)
+            if is_whole:
+                self._deliver(obj, False)
+        return objects.version(listing)
+
+    async def _follow(self, resource: Resource, listed: asyncio.Event, all_listed: asyncio.Event) -> None:
+        version, key = "", (resource.group, resource.plural)
         while True:
             try:
-                if not version:
-                    # What was there before any trial is nobody's, and can be more than fits in memory.
-                    is_whole = bool(self._by_namespace) or listed.is_set()
-                    accept = _JSON if is_whole else f"{_METADATA},{_JSON}"
-                    listing = await self._api.request("GET", resource.path(), accept=accept)
-                    version = listing["metadata"]["resourceVersion"]
-                    for obj in listing["items"] or ():
-                        self._see(resource, obj, False)
-                        if is_whole:
-                            self._deliver(obj, False)
-                    del listing  # or it would be held for as long as the watch lasts
-                    listed.set()
-                async for event, obj in self._api.watch(resource.path(), version):
-                    version = obj["metadata"]["resourceVersion"]
+                version = version or await self._list(resource, again=listed.is_set())
+                listed.set()
+                await (
+                    all_listed.wait()
+                )  # a watch keeps its connection, and the next list would need a new one
+                events = self._api.watch(resource.path(), version)
+                try:
+                    async with self._opening:
+                        await anext(events)
+                finally:
+                    self._mark_open(key)
+                async for event, obj in events:
+                    version = objects.version(obj)
                     if event != "BOOKMARK":
                         self._see(resource, obj, event == "DELETED")
                         self._deliver(obj, event == "DELETED")
             except ApiError as error:
                 if error.code == 404:  # its definition was deleted
-                    del self._watches[resource.group, resource.plural]
+                    del self._watches[key]
                     listed.set()
-                    return
+                    return self._mark_open(key)
                 if error.code == 410:
                     version = ""
                     for sink in self._by_namespace.values():
                         sink.doubt(f"the watch on {resource.plural} expired, so the history has a gap")
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    def _mark_open(self, key: tuple[str, str]) -> None:
+        self._unopened.discard(key)
+        if not self._unopened:
+            self.open.set()

@@ -7,6 +7,7 @@ like an idle subject. So a wait runs slower on a crowded machine, and stops whil
 import asyncio
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from killpoint import loop
@@ -14,6 +15,8 @@ from killpoint import loop
 _BEAT = 0.05
 _LATE = 0.05
 SLOWEST = 0.2
+TICK, LONG_TICK = 0.05, 0.5
+_STRETCHED = 10.0
 
 
 def _share() -> float:
@@ -50,3 +53,33 @@ class Pace:
 
     async def close(self) -> None:
         self._task.cancel()
+
+
+class Stopwatch:
+    """The times of one wait."""
+
+    def __init__(self, pace: Pace, limit: float) -> None:
+        self.idle = 0.0  # that the subject was given, and did not use
+        self.quiet = 0.0  # the same, since anything last changed
+        self._pace = pace
+        self._deadline = time.monotonic() + limit
+
+    @property
+    def tick(self) -> float:
+        return TICK if self.idle < _STRETCHED else LONG_TICK
+
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def count(self, passed: float, *, held: bool, busy: Callable[[], bool]) -> None:
+        """`held` is whether a fault keeps the subject from its work."""
+        rate = self._pace.rate
+        if held:
+            given = self.quiet = 0.0
+        elif rate and not busy():
+            # What is left of a long wait is for the subject's timers. A long tick means that we starved.
+            given = (1 if self.idle > _STRETCHED else rate) * min(passed, 2 * self.tick)
+            self.idle, self.quiet = self.idle + given, self.quiet + given
+        else:
+            given = passed * max(rate, SLOWEST)
+        self._deadline += passed - given  # it was not the subject that was slow

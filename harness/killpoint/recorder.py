@@ -82,6 +82,8 @@ class Recorder:
             for key, value in (obj.get("data") or {}).items():
                 redact.learn(key, base64.b64decode(value or ""), trial)
             obj = _without_secrets(obj)
+        if last := self.latest.get(objects.uid(obj)):  # most of an object never changes, and is held once
+            obj = obj | {key: part for key, part in last.object.items() if key in obj and obj[key] == part}
         version = Version.model_construct(at=self.now(), deleted=deleted, object=obj)
         if not self._closed:
             self.history.versions.append(version)

@@ -114,4 +114,4 @@ def play(run: Run, stored: Stored) -> None:
     sweep.play(run.lab, history, scenario, stored.faults)
     name = run.store.save_history(result.id, history)
     history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden
-    run.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))
+    run.journal.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))

@@ -10,25 +10,24 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from killpoint import containers, known, progress, redact, results, verdicts
+from killpoint import containers, known, progress, redact, stages, verdicts
 from killpoint.clusters import choice
 from killpoint.clusters.site import Site
 from killpoint.errors import ExitStatus, KillpointError, Unavailable, UsageError
 from killpoint.explorer import Explorer
 from killpoint.faults import Chain
 from killpoint.history import History
+from killpoint.journal import Journal
 from killpoint.lab import Lab
 from killpoint.objects import Object
 from killpoint.paths import fixture
 from killpoint.player import Player
-from killpoint.report import text, write_all
+from killpoint.report import write_all
 from killpoint.results import Environment, Report, Shard, TrialResult
 from killpoint.schedulers.base import Scheduler
 from killpoint.store import Store
 from killpoint.subject import Job
 from killpoint.sweep import Sweep
-
-_SAVING_RESTS = 100  # times as long as saving took
 
 
 @dataclass(frozen=True)
@@ -65,13 +64,10 @@ class Run:
             shard=options.shard,
         )
         self._lab: Lab | None = None
+        self.journal = Journal(self.store, self.report, lambda: self._lab.components if self._lab else {})
         self._failure: KillpointError | None = None
         self._player: Player | None = None
         self._explorers: list[Explorer] = []
-        self._rates: dict[tuple[str, str, str], tuple[int, int]] = {}  # by trial and cause: replays, and hits
-        self._judged: dict[tuple[str, str, tuple[str, ...]], TrialResult] = {}
-        self._next_save = 0.0
-        self.save()
 
     @property
     def lab(self) -> Lab:
@@ -92,7 +88,7 @@ class Run:
     def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """Run sweeps, in stages of those that can share the cluster as it then is."""
         trials = []
-        for _, stage in itertools.groupby(sweeps, self._needs):
+        for stage in stages.split(sweeps, self.lab) if sweeps else ():
             ready = []
             for sweep in stage:
                 try:
@@ -108,9 +104,6 @@ class Run:
             if self.lab.cluster.shared:  # others are waiting for its schedulers
                 self.lab.resume()
         return trials
-
-    def _needs(self, sweep: Sweep) -> tuple[object, ...]:
-        return sweep.job.schedulers, sweep.job.has_program, sweep.crowds(self.lab)
 
     def prepare(self, job: Job, chains: Sequence[Chain] = ()) -> Job:
         """Get the cluster ready for a job. One that tests a scheduler alone takes its version."""
@@ -145,7 +138,7 @@ class Run:
                 raise Unavailable(f"this cluster runs {name} {scheduler.version}, not {wanted}")
         except Unavailable as error:
             if asked:
-                self.fail(f"--with {asked}: {error}")
+                self.journal.fail(f"--with {asked}: {error}")
             raise
         return scheduler
 
@@ -156,23 +149,24 @@ class Run:
         player, trials = self._player, []
         explorers = [Explorer(s, self.lab, player, self._known, partial(self.on_plan, s)) for s in sweeps]
         self._explorers += explorers
+        used = ", ".join(dict.fromkeys(s.job.scheduler for s in sweeps)).replace("default", "kube-scheduler")
         before, began = player.finished, time.monotonic()
         with (
-            progress.step(f"Trials with the {sweeps[0].job.scheduler} scheduler", only_if_long=True) as step,
+            progress.step(f"Trials with {used}", only_if_long=True) as step,
             ThreadPoolExecutor(len(sweeps)) as planners,
         ):
             try:
                 futures = [planners.submit(explorer.explore) for explorer in explorers]
                 for explorer, future in zip(explorers, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
-                        self._save_so_far(explorers)
+                        self.journal.save_with(r for e in explorers for r in list(e.results))
                         done, planned = player.finished - before, player.planned - before
                         step.update(f"{done} of {planned}")
                         if done > player.width:
                             step.estimate((time.monotonic() - began) * planned / done)
                     future.result()
                     for remark in explorer.unreached:
-                        self.leave_out(explorer.sweep.job, remark)
+                        self.journal.leave_out(explorer.sweep.job, remark)
                     trials += self._report(explorer.sweep, explorer.results) if explorer.results else []
             except BaseException:
                 self.lab.cancelled.set()
@@ -180,21 +174,11 @@ class Run:
                 player.idle()
                 self.lab.cancelled.clear()
                 for result in itertools.chain(*(e.results for e in explorers)):  # finished trials are kept
-                    self.record(result)
+                    self.journal.record(result)
                 raise
         trials += self._never_placed(explorers)
-        self.save()
+        self.journal.save()
         return trials
-
-    def _save_so_far(self, explorers: Sequence[Explorer]) -> None:
-        """SIGKILL gives no chance to save."""
-        recorded = set(map(id, self.report.trials))
-        more = [r for explorer in explorers for r in list(explorer.results) if id(r) not in recorded]
-        trials = list({trial.id: trial for trial in [*more, *self.report.trials]}.values())
-        if len(trials) > self._saved and time.monotonic() > self._next_save:
-            began = time.thread_time()
-            self._write(self.report.model_copy(update={"trials": trials}))
-            self._next_save = time.monotonic() + _SAVING_RESTS * (time.thread_time() - began)
 
     def _never_placed(self, explorers: Sequence[Explorer]) -> list[TrialResult]:
         """A skip for each write that was named, and that no phase of its job has."""
@@ -203,7 +187,7 @@ class Run:
         }
         wanted = {(e.sweep.job.name, spec): e.sweep for e in reversed(explorers) for spec in e.named_steps}
         return [
-            self.record(
+            self.journal.record(
                 verdicts.skipped(
                     s.job, f"{spec} fits no step of the clean run", id=s.prefix + spec, suite=s.suite
                 )
@@ -211,11 +195,6 @@ class Run:
             for (job, spec), s in wanted.items()
             if (job, spec) not in placed
         ]
-
-    def leave_out(self, job: Job, remark: str) -> None:
-        """Name something that was not swept."""
-        if (line := f"{text.who(job.subject, job.name)}: {remark}") not in self.report.unreached:
-            self.report.unreached.append(line)
 
     def confirm(self, times: int) -> None:
         """Play each finding's first trial again, for its rate. If it is a race there, try its last too."""
@@ -227,13 +206,13 @@ class Run:
                     rates = (explorer.confirm(trials[name], cause, times) for explorer in self._explorers)
                     rate = next((rate for rate in rates if rate is not None), None)
                 if rate is not None:
-                    self._rates[name, *cause] = times, rate
+                    self.journal.rates[name, *cause] = times, rate
                 if rate == times:
                     break
 
     def _report(self, sweep: Sweep, judged: Sequence[TrialResult]) -> list[TrialResult]:
-        trials = [self.record(result) for result in judged]
-        self.save()
+        trials = [self.journal.record(result) for result in judged]
+        self.journal.save()
         self.on_sweep(sweep, trials)
         return trials
 
@@ -244,62 +223,27 @@ class Run:
         result.history = stored
         return result
 
-    def record(self, result: TrialResult) -> TrialResult:
-        """Add a trial to the report, once: two sweeps of a suite can share their clean trial."""
-        which = result.history or f"{result.subject} {result.subject_version} {result.id}"
-        key = (result.suite, which, tuple(result.examined))
-        if key not in self._judged:
-            taken = {trial.id for trial in self.report.trials}
-            names = (result.id if n == 1 else f"{result.id}~{n}" for n in range(1, len(taken) + 2))
-            result.id = next(name for name in names if name not in taken)
-            self._judged[key] = result
-            self.report.trials.append(result)
-        return self._judged[key]
-
-    def skip(self, suite: str, job: Job, reason: str) -> None:
-        self.record(verdicts.skipped(job, reason, id=suite, suite=suite))
-
-    def fail(self, reason: str) -> None:
-        if reason not in self.report.errors:
-            self.report.errors.append(reason)
-
-    def save(self) -> None:
-        self._write(self.report)
-
-    def _write(self, report: Report) -> None:
-        if self._lab:
-            report.environment.components = self._lab.components
-        report.findings = results.findings(report.trials)
-        for finding in report.findings:
-            cause = finding.violation.alias, finding.violation.cause
-            rates = {name: self._rates.get((name, *cause), (0, 0)) for name in finding.trials}
-            finding.trials.remove(surest := max(rates, key=rates.__getitem__))
-            finding.trials.insert(0, surest)
-            finding.replays, finding.reproduced = rates[surest]
-        self.store.save_report(report)
-        self._saved = len(report.trials)
-
     def close(self, *, complete: bool) -> None:
         self.report.complete = complete
         if complete and not self.report.shard:
             self.report.fixed = known.fixed(self._accepted, self.report.trials)
         with contextlib.ExitStack() as ending:
             ending.callback(self._attempt, lambda: write_all(self.store, self.report))
-            ending.callback(self._attempt, self.save)
+            ending.callback(self._attempt, self.journal.save)
             if lab := self._lab:
                 lab.cancelled.set()
                 for last_first in (lab.cluster.stop, lab.close, self._save_logs):
                     ending.callback(self._attempt, last_first)
                 if self._player:
                     ending.callback(self._player.close)
-            self._attempt(self.save)
+            self._attempt(self.journal.save)
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Trouble in tearing down must not cost the user the verdicts."""
         try:
             action()
         except KillpointError as error:
-            self.fail(str(error))
+            self.journal.fail(str(error))
 
     def _save_logs(self) -> None:
         if self.report.status(strict=True) != ExitStatus.OK:

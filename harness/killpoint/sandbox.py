@@ -1,7 +1,6 @@
 """What isolates a trial: a namespace, a queue with each scheduler, and clean-up of both."""
 
 import secrets
-import time
 from collections.abc import Callable, Sequence
 
 from killpoint.clusters.base import Cluster
@@ -9,7 +8,7 @@ from killpoint.objects import Object
 from killpoint.pace import Pace
 from killpoint.schedulers.base import Scheduler
 
-_POLL_SECONDS = 0.02
+_LOOK = 2.0
 
 
 class Sandbox:
@@ -39,10 +38,9 @@ class Sandbox:
         made(probe)
         try:
             deadline = pace.now() + seconds
-            while not scheduler.admitted(self._api.get(probe)):
+            while not self._api.reaches(probe, scheduler.admitted, min(_LOOK, deadline - pace.now())):
                 if pace.now() > deadline:
                     return False
-                time.sleep(_POLL_SECONDS)
             return True
         finally:
             self._api.discard([probe])

@@ -125,7 +125,7 @@ class Session:
             if suite not in self._served:
                 features = " and ".join(need for need in needs if need != "program")
                 stand_in = job.model_copy(update={"name": "", "schedulers": None})
-                self.run.skip(suite, stand_in, f"no job of this run declares {features}")
+                self.run.journal.skip(suite, stand_in, f"no job of this run declares {features}")
 
     def select(self, items: list[pytest.Item]) -> None:
         """Only the jobs of the tests that will run have to be runnable."""
@@ -134,7 +134,7 @@ class Session:
     def fail(self, message: str) -> str:
         """Returns it fit to be shown."""
         if self._run and self.gathered is None:
-            self._run.fail(message)
+            self._run.journal.fail(message)
         return redact.text(message)
 
     def finish(self, *, complete: bool) -> bool:

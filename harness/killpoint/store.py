@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from killpoint import documents, limits, scrub
+from killpoint import documents, limits, objects, scrub
 from killpoint.errors import KillpointError, UsageError
 from killpoint.history import History
 from killpoint.results import Report
@@ -93,7 +93,7 @@ class Store:
         path = self.folder / name
         try:
             text = documents.read_text(self._root / name, limits.STORED_MIB)
-            data = json.loads(text)
+            data = objects.parse(text)
         except UsageError as error:
             raise UsageError(str(error).replace(str(self._root / name), str(path), 1)) from error
         except RecursionError:

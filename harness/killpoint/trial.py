@@ -16,7 +16,7 @@ from killpoint.history import History, State
 from killpoint.injector import Injector
 from killpoint.lab import Lab
 from killpoint.objects import Object
-from killpoint.pace import SLOWEST
+from killpoint.pace import LONG_TICK, TICK, Stopwatch
 from killpoint.proxy.server import Listener, Proxy
 from killpoint.recorder import Recorder
 from killpoint.sandbox import Sandbox
@@ -26,8 +26,6 @@ from killpoint.supervisor import Supervisor
 
 PATIENCE = 45.0  # for the cluster's own parts; the collector can take 30 s to learn of a new kind
 _LOGGED_PODS = 8
-_STRETCHED = 10.0
-_TICK, _LONG_TICK = 0.05, 0.5
 _GATHER = 0.015
 _RESTS, _RESTS_WITH_NO_NEWS = 5, 200  # times as long as a look took
 
@@ -134,19 +132,23 @@ class Trial:
 
         try:
             deadline = time.monotonic() + PATIENCE
+            discarded: set[tuple[str, str]] = set()  # the watches may have yet to show it
             # Controllers may make more while their parents are going. What is left goes with the run.
             while self.lab.tidy and not self.lab.cancelled.is_set():
                 self.recorder.changed.clear()
                 with contextlib.suppress(ApiError):  # the verdict is in, so a busy server is only tried again
                     if not (remaining := leftovers()) and not self.recorder.lag():
                         return self.sandbox.close()
-                    self.api.discard(remaining)
+                    fresh = {(objects.uid(o), objects.version(o)): o for o in remaining}
+                    self.api.discard(o for key, o in fresh.items() if key not in discarded)
+                    discarded |= fresh.keys()
                 if time.monotonic() > deadline or self.lab.trouble():
                     # Only what is outside the namespace can get in the way of another trial.
                     for obj in [o for o in leftovers() if objects.namespace(o) != self.history.namespace][:1]:
                         self.history.doubts.append(f"cleaning up failed: {objects.label(obj)} is still there")
                     break
-                self.recorder.changed.wait(_TICK)
+                if not self.recorder.changed.wait(LONG_TICK):
+                    discarded.clear()
         finally:
             loop.run(self.lab.observer.unsubscribe(self.recorder))
         return None
@@ -159,43 +161,36 @@ class Trial:
         Only time in which the subject is idle counts, so a slow machine makes a wait longer and
         never turns it into a finding.
         """
-        deadline = time.monotonic() + seconds + self.history.timeout
-        idle = quiet = next_look = 0.0
-        is_news = True
-        activity, starts = self.recorder.activity, len(self.history.exits) + self.errands.closed
+        clock = Stopwatch(self.lab.pace, seconds + self.history.timeout)
+        next_look, is_news = 0.0, True
+        activity, starts = self.recorder.activity, self._fresh_starts()
         while True:
             self.recorder.changed.clear()
             self._keep_going()
             if activity != self.recorder.activity:
-                activity, quiet, is_news = self.recorder.activity, 0, True
-            if starts != len(self.history.exits) + self.errands.closed:
-                starts, idle = len(self.history.exits) + self.errands.closed, 0
+                activity, clock.quiet, is_news = self.recorder.activity, 0, True
+            if starts != self._fresh_starts():
+                starts, clock.idle = self._fresh_starts(), 0
             self._seen, cost = len(self.history.versions), 0.0
-            if quiet >= calm and (is_news or idle >= seconds or time.monotonic() >= next_look):
+            if clock.quiet >= calm and (is_news or clock.idle >= seconds or time.monotonic() >= next_look):
                 began = time.thread_time()
                 if condition(self._state()):
                     return True
                 cost = time.thread_time() - began
                 next_look = time.monotonic() + min(1, _RESTS_WITH_NO_NEWS * cost)
-            if idle >= seconds:
+            if clock.idle >= seconds:
                 return False
-            before = time.monotonic()
-            if before > deadline:
+            if clock.is_overdue():
                 raise self.hung("kept working" if self.subject.connected else "made no request")
-            tick = _TICK if idle < _STRETCHED else _LONG_TICK
-            if is_news := self.recorder.changed.wait(tick):
+            before = time.monotonic()
+            if is_news := self.recorder.changed.wait(clock.tick):
                 # Changes come in bursts. One look serves a whole burst, and leaves the processor to others.
                 time.sleep(max(_GATHER * (self.lab.observer.trials > 1), _RESTS * cost))
-            passed, rate = time.monotonic() - before, self.lab.pace.rate
-            if self.injector.refusing:
-                given = quiet = 0.0
-            elif rate and not self.subject.busy():
-                # What is left of a long wait is for the subject's timers. A long tick means that we starved.
-                given = (1 if idle > _STRETCHED else rate) * min(passed, 2 * tick)
-                idle, quiet = idle + given, quiet + given
-            else:
-                given = passed * max(rate, SLOWEST)
-            deadline += passed - given  # it was not the subject that was slow
+            clock.count(time.monotonic() - before, held=self.injector.refusing, busy=self.subject.busy)
+
+    def _fresh_starts(self) -> int:
+        """After each, the subject has its full time again."""
+        return len(self.history.exits) + self.errands.closed
 
     def _state(self) -> State:
         """Most ticks find nothing new."""
@@ -290,7 +285,7 @@ class Trial:
     def targets(self, role: str) -> list[Object]:
         deadline = time.monotonic() + PATIENCE
         while self.recorder.lag() and time.monotonic() < deadline:  # a fault's thread cannot use `wait`
-            self.recorder.changed.wait(_TICK)
+            self.recorder.changed.wait(TICK)
         if found := self.find(role):
             return found
         raise Unanswerable(f"nothing plays the role {role}")

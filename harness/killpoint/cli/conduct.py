@@ -41,9 +41,9 @@ def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
         work()
         complete = True
     except KeyboardInterrupt:
-        run.fail("interrupted")
+        run.journal.fail("interrupted")
     except KillpointError as error:
-        run.fail(str(error))
+        run.journal.fail(str(error))
         usage = isinstance(error, UsageError)
     finally:
         run.close(complete=complete)

@@ -121,7 +121,7 @@ def sweep(
     started.on_plan = conduct.show_plan
     for job in found:
         if job.is_operator and not adhoc.can_finish(job):
-            started.leave_out(
+            started.journal.leave_out(
                 job,
                 "its finish and failure were never reached: --role driver=SELECTOR says which pods to end",
             )

@@ -4,19 +4,22 @@ import gc
 import importlib
 import os
 
+# aiohttp reads the system's certificates twice, for defaults that killpoint never uses.
+# pydantic reads the metadata of every installed package, to look for plugins.
+_WHILE_IMPORTING = {"SSL_CERT_FILE": os.devnull, "PYDANTIC_DISABLE_PLUGINS": "1"}
+
 
 def load_engine() -> None:
     """Import all that runs trials, in about two thirds of the usual time."""
     gc.disable()
-    # aiohttp reads the system's certificates twice, for defaults that killpoint never uses.
-    saved = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
+    saved = {name: os.environ[name] for name in _WHILE_IMPORTING if name in os.environ}
+    os.environ |= _WHILE_IMPORTING
     try:
-        importlib.import_module("aiohttp")
+        importlib.import_module("killpoint.run")
     finally:
-        del os.environ["SSL_CERT_FILE"]
-        os.environ |= {} if saved is None else {"SSL_CERT_FILE": saved}
-    importlib.import_module("killpoint.run")
+        for name in _WHILE_IMPORTING:
+            del os.environ[name]
+        os.environ |= saved
     gc.freeze()
     gc.set_threshold(20_000)  # parsed JSON is many objects and no cycles
     gc.enable()

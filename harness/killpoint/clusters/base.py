@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from killpoint import processes
+from killpoint import processes, tls
 from killpoint.api import Api, ApiError, Object
-from killpoint.clusters import flavors
+from killpoint.clusters import credentials, flavors
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
 from killpoint.errors import KillpointError
@@ -55,6 +55,10 @@ class Cluster(ABC):
     def trouble(self) -> str | None:
         """If a part of the cluster has died: which, and how its log ends."""
         return None
+
+    def proxy_identity(self) -> tls.Identity:
+        (folder := self.folder / "proxy").mkdir(exist_ok=True)
+        return credentials.new_identity(folder)
 
     def stop(self) -> None:
         self._started.close()

@@ -4,10 +4,9 @@ import base64
 import json
 import os
 import secrets
-import ssl
 from pathlib import Path
 
-from killpoint import certs
+from killpoint import tls
 
 
 def write_private(path: Path, content: bytes) -> Path:
@@ -30,20 +29,30 @@ def write_kubeconfig(path: Path, server: str, ca: bytes, token: str, namespace: 
     return write_private(path, json.dumps(config, indent=2).encode())
 
 
+def identity_in(folder: Path) -> tls.Identity:
+    return tls.Identity(folder / "ca.crt", folder / "apiserver.crt", folder / "apiserver.key")
+
+
+def new_identity(folder: Path) -> tls.Identity:
+    from killpoint import certs  # slow to import, and a kept cluster has its keys
+
+    authority, identity = certs.Authority(), identity_in(folder)
+    for path, pem in zip(identity, (authority.pem, *authority.issue("127.0.0.1", "localhost")), strict=True):
+        write_private(path, pem)
+    return identity
+
+
 class Credentials:
     def __init__(self, folder: Path) -> None:
-        authority = certs.Authority()
-        certificate, key = authority.issue("127.0.0.1", "localhost")
+        from killpoint import certs
+
         self._folder = folder
-        self._ca_pem = authority.pem
         self._token = secrets.token_hex(32)
-        self.ca = write_private(folder / "ca.crt", authority.pem)
-        self.certificate = write_private(folder / "apiserver.crt", certificate)
-        self.key = write_private(folder / "apiserver.key", key)
+        self.ca, self.certificate, self.key = new_identity(folder)
         self.signing_key = write_private(folder / "service-accounts.key", certs.signing_key())
         self.tokens = write_private(folder / "tokens.csv", f"{self._token},admin,0,system:masters\n".encode())
-        self.tls = ssl.create_default_context(cadata=authority.pem.decode())
+        self.tls = tls.local_client(self.ca)
         self.headers = {"Authorization": f"Bearer {self._token}"}
 
     def kubeconfig(self, server: str) -> Path:
-        return write_kubeconfig(self._folder / "kubeconfig", server, self._ca_pem, self._token)
+        return write_kubeconfig(self._folder / "kubeconfig", server, self.ca.read_bytes(), self._token)

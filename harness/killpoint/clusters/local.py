@@ -5,11 +5,11 @@ import shutil
 import threading
 from collections.abc import Sequence
 
-from killpoint import loop, programs, schedulers
+from killpoint import loop, programs, schedulers, tls
 from killpoint.api import Api, Object
 from killpoint.clusters import definitions, flags, nodes
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.credentials import Credentials
+from killpoint.clusters.credentials import Credentials, identity_in
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.nodes import Nodes
@@ -47,12 +47,12 @@ class LocalCluster(Cluster):
 
     def _start(self, crds: Sequence[Object]) -> None:
         self._make_folder()
-        self._credentials = Credentials(self.folder)
         self._daemons = {part: Daemon(part, self.folder) for part in PARTS}
         for daemon in self._daemons.values():
             self._started.callback(daemon.stop)
 
         etcd = self._run("etcd", flags.etcd())
+        self._credentials = Credentials(self.folder)  # while etcd starts
         etcd.wait("listen", (self.folder / "etcd:0").exists)
         if self._port is None:
             on_free_port(self._start_api_server)
@@ -117,6 +117,9 @@ class LocalCluster(Cluster):
                 self._define(crds)
                 self._run_controller_manager()  # quicker than its next discovery, up to 30 s away
                 self._await_collection()
+
+    def proxy_identity(self) -> tls.Identity:
+        return identity_in(self.folder)
 
     def host(self, scheduler: str, version: str = "") -> Host:
         return schedulers.PROCESSES[scheduler](self, version)

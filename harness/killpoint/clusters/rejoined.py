@@ -1,14 +1,12 @@
 """A kept cluster, as one run sees it."""
 
-import base64
 import json
-import ssl
 from collections.abc import Sequence
 from pathlib import Path
 
-from killpoint import schedulers
+from killpoint import schedulers, tls
 from killpoint.api import Api, Object
-from killpoint.clusters import keeper, nodes
+from killpoint.clusters import credentials, keeper, nodes
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Copy, Host
@@ -57,13 +55,14 @@ class KeptLocal(Attached):
                     f"the kept cluster is broken, so run `killpoint cluster down`: {trouble}"
                 )
             self._make_folder()
-            self.components = keeper.call(self._kept.folder, "describe")["components"]
+            described = keeper.call(self._kept.folder, "describe")
+            self.components = described["components"]
+            self._identity = credentials.identity_in(Path(described["kubeconfig"]).parent)
             self.kubeconfig = self._kept.kubeconfig
             config = json.loads(self.kubeconfig.read_bytes())
             cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-            ca = base64.b64decode(cluster["certificate-authority-data"]).decode()
             headers = {"Authorization": f"Bearer {user['token']}"}
-            self.api = Api(cluster["server"], ssl.create_default_context(cadata=ca), headers)
+            self.api = Api(cluster["server"], tls.local_client(self._identity.ca), headers)
             self._started.callback(self.api.close)
             self._move_in()
             self.install_crds(crds)
@@ -71,6 +70,9 @@ class KeptLocal(Attached):
     def install_crds(self, crds: Sequence[Object]) -> None:
         if crds:
             keeper.call(self._kept.folder, "install_crds", json.loads(json.dumps(crds, default=str)))
+
+    def proxy_identity(self) -> tls.Identity:
+        return self._identity
 
     def host(self, scheduler: str, version: str = "") -> Host:
         schedulers.prepare(scheduler, self.site.program, version)  # here, where the user sees the progress

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from killpoint import programs
 from killpoint.clusters.base import Cluster
 from killpoint.errors import UsageError
 from killpoint.schedulers.base import Scheduler
@@ -25,9 +26,16 @@ def _known(name: str) -> str:
     return name
 
 
-def prepare(name: str, programs: Mapping[str, Path] = {}, version: str = "") -> None:
+def prepare(name: str, own: Mapping[str, Path] = {}, version: str = "") -> None:
     """Get or build all that the scheduler needs to run as processes, or raise Unavailable."""
-    PROCESSES[_known(name)].prepare(programs, version)
+    PROCESSES[_known(name)].prepare(own, version)
+
+
+def is_built(spec: str, own: Mapping[str, Path]) -> bool:
+    """Whether NAME[@VERSION] can start as processes at once."""
+    name, _, version = spec.partition("@")
+    needed = (program for program in programs.NAMES if program.startswith(name) and program not in own)
+    return all(programs.cached(program, version.removeprefix("v")) for program in needed)
 
 
 def create(name: str, cluster: Cluster, version: str = "") -> Scheduler:

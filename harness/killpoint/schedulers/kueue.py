@@ -39,6 +39,10 @@ def flavor_name(flavor: str) -> str:
     return f"killpoint-{flavor}"
 
 
+def _is_active(queue: Object) -> bool:
+    return objects.holds(queue, "Active")
+
+
 class Kueue(Scheduler):
     name = "kueue"
 
@@ -91,9 +95,7 @@ class Kueue(Scheduler):
         return [shared, local]
 
     def _await_active(self, queue: Object) -> None:
-        self.host.wait(
-            f"activate the {objects.label(queue)}", lambda: objects.holds(self._api.get(queue), "Active")
-        )
+        self.host.wait(f"activate the {objects.label(queue)}", lambda: self._api.reaches(queue, _is_active))
 
     def probe(self, name: str) -> Object:
         pod_set = {"name": "main", "count": 1, "template": {"spec": self._whole_quota_pod()}}
@@ -168,6 +170,6 @@ class KueueProcess(DaemonHost):
             "spec": {},
         }
         self._daemon.wait("serve its webhooks", lambda: api.apply(canary))
-        self._daemon.wait("activate a ClusterQueue", lambda: objects.holds(api.get(canary), "Active"))
+        self._daemon.wait("activate a ClusterQueue", lambda: _is_active(api.get(canary)))
         api.delete(canary)
         self._daemon.wait("release a ClusterQueue", lambda: not api.delete(canary))

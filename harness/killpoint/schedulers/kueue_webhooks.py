@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from killpoint.api import Object
-from killpoint.certs import Authority
 from killpoint.clusters.credentials import write_private
 from killpoint.errors import UsageError
 
@@ -49,6 +48,8 @@ class Webhooks:
     """Kueue renews certificates that are not as it would make them: RSA, these names, months to live."""
 
     def __init__(self, cluster_folder: Path) -> None:
+        from killpoint.certs import Authority  # slow to import
+
         authority = Authority("kueue-ca", use_rsa=True)
         certificate, key = authority.issue(f"kueue-webhook-service.{NAMESPACE}.svc", "127.0.0.1")
         self._files = {"ca.crt": authority.pem, "ca.key": authority.key_pem}

@@ -43,7 +43,7 @@ class Volcano(Scheduler):
         queue = self._cluster.create(
             {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
         )
-        self.host.wait(f"open the queue {name}", lambda: _is_open(self._api.get(queue)))
+        self.host.wait(f"open the queue {name}", lambda: self._api.reaches(queue, _is_open))
         return [queue]
 
     def probe(self, name: str) -> Object:
