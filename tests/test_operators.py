@@ -110,6 +110,31 @@ def test_an_operator_that_never_goes_quiet(sweep, shared_run):
     assert "vary between clean runs, and are left out: the write patch" in shared_run.report.unreached[-1]
 
 
+def test_a_restart_that_skips_a_timer_is_no_finding(sweep):
+    """Like Apache's Spark operator, it puts off its clean-up, but not when it has just started."""
+    source = """
+    is_fresh = True
+    for _ in api.changes("Pod"):
+        while not (roots := api.items("Application")) and not api.items("Pod"):
+            time.sleep(0.05)
+        for root in roots:
+            driver = api.get("Pod", "driver")
+            if driver and driver["status"]["phase"] in ("Succeeded", "Failed"):
+                api.merge(root, {"status": {"phase": "Succeeded"}}, "status")
+                until = time.monotonic() + 2.5 * (not is_fresh)
+                while time.monotonic() < until:
+                    time.sleep(0.05)
+                api.delete(driver)
+            elif not (driver or root.get("status")):
+                api.create(owned_by(root, pod("driver")))
+            is_fresh = False
+    """
+    keys = {"roles": {"driver": "role=driver"}, "settle": 4, "checks": "progress"}
+    trials = sweep(program(source), faults="kill-after@patch:Application", **keys, **OPERATOR)
+    assert failures(trials) == {}
+    assert any(name.startswith("completes.kill-after") for name in trials)
+
+
 def test_a_root_is_made_again_under_its_name(sweep, history_of):
     command, keys = reference("operator-default", faults="recreate@2", roles={})
     trials = sweep(command, **keys)

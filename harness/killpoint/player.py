@@ -72,7 +72,9 @@ class Player:
         return len(self._played) + sum(map(len, list(self._queued)))
 
     def _takes_turns(self, sweep: Sweep) -> bool:
-        return sweep.crowds(self._lab) or sweep.job.model_dump_json() not in self._sociable
+        job = sweep.job
+        is_copy = not (job.has_program or self._lab.is_hosted(job))  # it sees its own trial's pods alone
+        return sweep.crowds(self._lab) or not (is_copy or job.model_dump_json() in self._sociable)
 
     def clean(self, sweep: Sweep) -> tuple[History, Played]:
         job = sweep.job.model_dump_json()
@@ -123,16 +125,18 @@ class Player:
     def _submit(self, sweep: Sweep, learnt: History | None, chain: Chain, attempt: int) -> Future[Played]:
         steps = tuple(learnt.plan[fault.step - 1] for fault in chain if learnt and fault.step)
         compares = bool(chain) and sweep.compares
-        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, compares, attempt)
+        patient = learnt is None and sweep.job.is_operator and "progress" in sweep.checks
+        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, compares, patient, attempt)
         with self._lock:
             if key not in self._played:
-                self._played[key] = self._pool.submit(self._play, sweep, learnt, chain)
+                self._played[key] = self._pool.submit(self._play, sweep, learnt, chain, patient)
             return self._played[key]
 
-    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain) -> Played:
+    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool) -> Played:
         with self._room.enter(alone=any(fault.exclusive for fault in chain)):
             self._lab.check_cancelled()
-            history = play(self._lab, blank(sweep.job, sweep.scenario, learnt), sweep.scenario, chain)
+            history = blank(sweep.job, sweep.scenario, learnt)
+            play(self._lab, history, sweep.scenario, chain, patient=patient)
         self._lab.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)

@@ -55,6 +55,7 @@ def blank(job: Job, scenario: Scenario, learnt: History | None = None) -> Histor
     return history
 
 
-def play(lab: Lab, history: History, scenario: Scenario, chain: Chain) -> History:
-    Trial(lab, history, chain).play(scenario.moves, flavor=scenario.flavor, rerun=scenario.rerun)
+def play(lab: Lab, history: History, scenario: Scenario, chain: Chain, *, patient: bool = False) -> History:
+    trial = Trial(lab, history, chain, patient=patient)
+    trial.play(scenario.moves, flavor=scenario.flavor, rerun=scenario.rerun)
     return history

@@ -49,7 +49,9 @@ def _runner(job: Job, schedulers: Sequence[Scheduler], wake: Callable[[], None])
 class Trial:
     """What scenarios and faults act on. `play` tells the story."""
 
-    def __init__(self, lab: Lab, history: History, faults: Chain) -> None:
+    def __init__(self, lab: Lab, history: History, faults: Chain, *, patient: bool = False) -> None:
+        """A `patient` clean run waits out the subject's timers, since others will be compared with it."""
+        self.patient = patient
         self.lab = lab
         self.api = lab.cluster.api
         self.history = history

@@ -2,7 +2,7 @@
 
 from killpoint import diagnosis, disorder
 from killpoint.checks import progress
-from killpoint.history import State
+from killpoint.history import FINISHED, SETTLED, State
 from killpoint.trial import Trial, Unanswerable
 
 # How long a subject must be idle to count as done. The clean run does not know what is still to come.
@@ -33,19 +33,22 @@ def come_to_rest(trial: Trial, phase: str) -> None:
         trial.errands.abandon()
         trial.wait(is_through, history.settle)
     if subject.running:
-        _await_silence(trial)
+        _await_silence(trial, phase)
     if trial.job.is_operator and not subject.running:
         raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
     trial.catch_up()
 
 
-def _await_silence(trial: Trial) -> None:
+def _await_silence(trial: Trial, phase: str) -> None:
     history, roles = trial.history, trial.job.roles
     if not trial.faults:
         # With no driver to wait for, only a long silence shows that an operator is not between two steps.
         calm = min(CALM_CLEAN if roles.driver or roles.finisher else history.settle, history.settle)
         if not trial.wait(lambda _: True, history.settle + 3 * calm, calm=calm):
             trial.recorder.act("restless")
+        elif trial.patient and phase in (SETTLED, FINISHED) and calm < history.settle:
+            # A restart can skip a timer or a rate limit. What comes early then must not look like a defect.
+            trial.wait(lambda _: True, 2 * history.settle, calm=history.settle)
         return
     # What a fault makes a subject do twice comes after the end state looks right.
     stage = history.stage(trial.recorder.now())
