@@ -294,6 +294,24 @@ def test_an_upgrade_carries_bytes_both_ways(mocked, tls):
     mocked(answer, test)
 
 
+def test_a_websocket_watch_that_expires_gets_a_close_frame(mocked, tls):
+    async def answer(head, reader, writer):
+        if b"Upgrade" not in head:
+            return writer.write(OK)
+        writer.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
+        await reader.read()
+
+    async def test(proxy, listener, http):
+        upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+        _, reader, writer = await raw(proxy, http, tls, f"GET {MOCK_POD}?watch=true", upgrade)
+        while not await proxy.disruptions.expire():
+            await asyncio.sleep(0)
+        assert await reader.read() == b"\x88\x02" + (1000).to_bytes(2)
+        writer.close()
+
+    mocked(answer, test)
+
+
 def test_nothing_slips_through_after_a_refused_upgrade(mocked, tls):
     heads = []
 

@@ -74,16 +74,25 @@ class Run:
         if self._failure:
             raise self._failure
         if self._lab is None:
-            cluster = choice.choose(self.options.site)
-            cluster.schedulers = self._schedulers
             try:
-                cluster.start(list(self._crds.values()))
-                self._lab = Lab(cluster)
-            except BaseException as error:
-                cluster.stop()
-                self._failure = error if isinstance(error, KillpointError) else None
+                self._lab = self._open_lab()
+            except KillpointError as error:
+                self._failure = error
                 raise
         return self._lab
+
+    def _open_lab(self) -> Lab:
+        cluster = choice.choose(self.options.site)
+        cluster.schedulers = self._schedulers
+        labs: list[Lab] = []
+        try:
+            cluster.start_beside(list(self._crds.values()), lambda: labs.append(Lab(cluster)))
+        except BaseException:
+            for lab in labs:
+                lab.close()
+            cluster.stop()
+            raise
+        return labs[0]
 
     def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """Run sweeps, in stages of those that can share the cluster as it then is."""

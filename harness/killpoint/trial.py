@@ -192,7 +192,8 @@ class Trial:
 
     def _fresh_starts(self) -> int:
         """After each, the subject has its full time again."""
-        return len(self.history.exits) + self.errands.closed
+        fired = sum(fault.fired_at is not None for fault in self.history.faults)
+        return len(self.history.exits) + self.errands.closed + fired
 
     def _state(self) -> State:
         """Most ticks find nothing new."""

@@ -67,13 +67,22 @@ def excuse(history: History, state: State, until: float) -> str | None:
         return "a fault sent the job back to its start"
     refused = any(request.refused in _REFUSALS for request in history.requests)
     wanted = expected(history, FINISHED if history.stage(until) else SETTLED)
-    if (refused or history.did("evict")) and wanted and _fails_anew(end_state(history, state, until), wanted):
+    if (refused or history.did("evict")) and wanted and _fails_anew(history, until, wanted):
         return "it reports failure after a refusal or an eviction, which it may take as final"
     return None
 
 
-def _fails_anew(found: EndState, wanted: EndState) -> bool:
-    return any(outcomes.FAILED.fullmatch(word) for _, word in found.reports.items() - wanted.reports.items())
+def _fails_anew(history: History, until: float, wanted: EndState) -> bool:
+    """Whether it has given the job up. A failure that is followed by clean-up alone still stands."""
+    said, stands = None, False
+    for version in history.versions if history.job.is_operator else ():
+        if version.at <= until and objects.uid(version.object) in history.roots[-1:]:
+            new = outcomes.reports(version.object).items() - wanted.reports.items()
+            if stands := any(outcomes.FAILED.fullmatch(word) for _, word in new):
+                said = version.at
+    if said is None:
+        return False
+    return stands or not any(said < request.at <= until for request in history.made().values())
 
 
 def reached(history: History, mark: str, state: State, now: float) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from killpoint import processes, tls
@@ -35,6 +35,11 @@ class Cluster(ABC):
     @abstractmethod
     def start(self, crds: Sequence[Object] = ()) -> None:
         """Return once it takes trials. After an error nothing is left running."""
+
+    def start_beside(self, crds: Sequence[Object], work: Callable[[], None]) -> None:
+        """Start, and do `work`, which needs the API server and none of the controllers."""
+        self.start(crds)
+        work()
 
     @abstractmethod
     def install_crds(self, crds: Sequence[Object]) -> None:

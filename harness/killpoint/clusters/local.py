@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from killpoint import loop, programs, schedulers, tls
 from killpoint.api import Api, Object
@@ -37,15 +37,21 @@ class LocalCluster(Cluster):
         self._was_full = False
 
     def start(self, crds: Sequence[Object] = ()) -> None:
+        self.start_beside(crds, lambda: None)
+
+    def start_beside(self, crds: Sequence[Object], work: Callable[[], None]) -> None:
         if self._port is not None:
             _require_free(self._port)
         self._binaries = {
             part: programs.find(part, self._overrides, self.site.kubernetes or "") for part in PARTS
         }
         with step("Starting the cluster", estimate=5), stopped_on_error(self.stop):
-            self._start(crds)
+            self._launch(crds)
+            work()
+            self._await_scheduling()
+            self._await_collection()
 
-    def _start(self, crds: Sequence[Object]) -> None:
+    def _launch(self, crds: Sequence[Object]) -> None:
         self._make_folder()
         self._daemons = {part: Daemon(part, self.folder) for part in PARTS}
         for daemon in self._daemons.values():
@@ -64,14 +70,12 @@ class LocalCluster(Cluster):
 
         self._define(crds)
         self._run_controller_manager()
-        scheduler = self._run("kube-scheduler", flags.client(str(self.kubeconfig)))
+        self._run("kube-scheduler", flags.client(str(self.kubeconfig)))
         self._nodes = Nodes(self.api.aio)
         self._started.callback(lambda started: loop.run(started.stop()), self._nodes)
         loop.run(self._nodes.start())
         for namespace in ("default", "kube-system"):
             self.create_namespace(namespace)
-        self._await_scheduling(scheduler)
-        self._await_collection()
 
     def _run(self, part: str, arguments: list[str]) -> Daemon:
         self._daemons[part].start([self._binaries[part], *arguments])
@@ -98,7 +102,8 @@ class LocalCluster(Cluster):
         daemon = self._daemons["kube-controller-manager"]
         daemon.wait("collect garbage", lambda: not self.api.exists(canary), *self._daemons.values())
 
-    def _await_scheduling(self, scheduler: Daemon) -> None:
+    def _await_scheduling(self) -> None:
+        scheduler = self._daemons["kube-scheduler"]
         spec = {"containers": [{"name": "canary", "image": "canary"}]}
         pod = self.api.create({"apiVersion": "v1", "kind": "Pod", "metadata": _CANARY, "spec": spec})
         scheduler.wait("place a pod", lambda: self.api.get(pod)["status"]["phase"] == "Running")

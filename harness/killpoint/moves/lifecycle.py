@@ -136,9 +136,8 @@ class Await:
 
         if not trial.wait(arrived, PATIENCE):
             if not (found := trial.find(self.role)):
-                raise Unanswerable(
-                    f"no pod had the role {self.role} after {PATIENCE:g} s. Is its selector right?"
-                )
+                hint = "The clean run has one" if trial.faults else "Is its selector right?"
+                raise Unanswerable(f"no pod had the role {self.role} after {PATIENCE:g} s. {hint}")
             why = next((c["message"] for c in found[0]["status"].get("conditions", ()) if "message" in c), "")
             raise Unanswerable(f"the {self.role} was not running after {PATIENCE:g} s. {why}".rstrip(". "))
 

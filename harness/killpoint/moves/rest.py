@@ -8,6 +8,7 @@ from killpoint.trial import Trial, Unanswerable
 # How long a subject must be idle to count as done. The clean run does not know what is still to come.
 CALM_CLEAN = 1.0
 _CALM = 0.2
+_RELAPSES = 2
 
 
 def come_to_rest(trial: Trial, phase: str) -> None:
@@ -29,11 +30,15 @@ def come_to_rest(trial: Trial, phase: str) -> None:
             and progress.reached(history, phase, state, trial.recorder.now())
         )
 
-    if not trial.wait(is_through, history.settle) and trial.errands.awaited:
-        trial.errands.abandon()
-        trial.wait(is_through, history.settle)
-    if subject.running:
-        _await_silence(trial, phase)
+    for _ in range(_RELAPSES + 1):
+        if not (was_through := trial.wait(is_through, history.settle)) and trial.errands.awaited:
+            trial.errands.abandon()
+            was_through = trial.wait(is_through, history.settle)
+        if subject.running:
+            _await_silence(trial, phase)
+        # A late write can undo the end state. The subject has its time to mend that too.
+        if not was_through or is_through(history.state()):
+            break
     if trial.job.is_operator and not subject.running:
         raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
     trial.catch_up()

@@ -11,6 +11,8 @@ from yarl import URL
 
 Signal = Callable[[], None]
 
+_CLOSE_FRAME = b"\x88\x02\x03\xe8"  # WebSocket's normal closure
+
 
 class _End(asyncio.Protocol):
     """Passes what it receives to the other end, and stops reading there while its own buffer is full."""
@@ -83,15 +85,26 @@ async def tunnel(
     upstream, answer = await asyncio.get_running_loop().create_connection(
         lambda: _Upstream(client, closed, answered), url.raw_host or "", url.port or 443, ssl=tls
     )
+
+    def end() -> None:
+        # As the API server ends a watch. With no such frame, fabric8 notices only at its next ping.
+        client.write(_CLOSE_FRAME)
+        closed.set()
+
     http = client.get_protocol()
     client.set_protocol(_Client(upstream, closed, answer.upgraded))
+    waits = [asyncio.create_task(event.wait()) for event in (answer.upgraded, closed)]
     try:
         lines = [f"{request.method} {url.raw_path_qs} HTTP/1.1", f"Host: {url.raw_authority}"]
         lines += [f"{key}: {value}" for key, value in headers]
         upstream.write("\r\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
-        with follow(upstream.pause_reading, upstream.resume_reading, closed.set):
-            await closed.wait()
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)  # a fault holds events, not the answer
+        if answer.upgraded.is_set():
+            with follow(upstream.pause_reading, upstream.resume_reading, end):
+                await closed.wait()
     finally:
+        for wait in waits:
+            wait.cancel()
         upstream.close()
         client.close()
         # aiohttp still counts the connection as its own until it is told.
