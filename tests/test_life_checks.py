@@ -124,6 +124,57 @@ def test_an_operator_reports_in_its_roots_status(sweep, phase, cause):
     }
 
 
+@long
+@pytest.mark.parametrize(("first", "found"), [("Failed", False), ("Queued", True)])
+def test_a_refusal_may_be_final_though_the_failure_gives_way_to_another_word(sweep, first, found):
+    source = f"""
+    for root in each_root():
+        try:
+            "status" in root or api.ensure(owned_by(root, pod("driver")))
+        except ApiError:
+            for phase in ("{first}", "Stopping"):
+                api.merge(root, {{"status": {{"phase": phase}}}}, "status")
+    """
+    trials = sweep(program(source), faults="reject=403@1", checks="progress,garbage-collection", **OPERATOR)
+    assert failures(trials) == ({"reject-403-1": {("progress", "never-made")}} if found else {})
+
+
+@long
+@pytest.mark.parametrize("mended", [True, False])
+def test_a_status_that_falls_back_has_its_time_to_be_mended(sweep, mended):
+    source = f"""
+    def report(root, phase, pause=0):
+        api.merge(root, {{"status": {{"phase": phase}}}}, "status")
+        time.sleep(pause)
+    for root in each_root():
+        if "status" not in root:
+            is_restart = api.get("Pod", "driver")
+            api.ensure(owned_by(root, pod("driver")))
+            report(root, "Running", 0.4)
+            if is_restart:
+                report(root, "Queued", 2.5)
+                {mended} and report(root, "Running")
+    """
+    trials = sweep(program(source), faults="kill-after@1", checks="progress", settle=4, **OPERATOR)
+    assert failures(trials) == ({} if mended else {"kill-after-1": {("progress", "other-status")}})
+
+
+@long
+def test_the_time_to_settle_runs_from_the_fault(sweep):
+    source = """
+    for root in each_root():
+        while api.items("Application") and not api.get("Pod", "driver"):
+            time.sleep(2.5)
+            try:
+                api.create(owned_by(root, pod("driver")))
+            except ApiError:
+                pass
+    """
+    trials = sweep(program(source), faults="reject=500@1", checks="progress", settle=3, **OPERATOR)
+    assert failures(trials) == {}
+    assert set(trials) == {"clean", "reject-500-1"}
+
+
 @schedulers
 @pytest.mark.parametrize(
     ("body", "cause"),
