@@ -85,3 +85,19 @@ def test_kueue_13293_a_cluster_without_its_queue_label_cannot_be_evicted(sweep, 
     assert {cause for cause, _ in outcome.findings()} == {"kept-after-eviction"}
     verdicts = {tuple(fault["kind"] for fault in t["faults"]): t["verdict"] for t in outcome.trials()}
     assert verdicts == {(): "pass", ("evict",): "pass", ("remove-label", "evict"): "fail"}
+
+
+def test_kueue_13293_a_job_without_its_queue_label_loses_its_pods(sweep):
+    outcome = sweep(NEWEST, "kueue", "flavor-persistence", f"remove-label{AT_WORKER}")
+    assert outcome.status == 1
+    assert {cause for cause, _ in outcome.findings()} == {"pod-restarted"}
+
+
+def test_a_cluster_that_is_made_again_under_its_name_gets_no_pods(sweep):
+    known = ("--known-failures", KUBERAY / "known.yaml")
+    outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@3", *known)
+    assert outcome.status == 0
+    assert outcome.findings() == {
+        ("never-made", "Pod/ray-head-*"),
+        ("never-made", "Pod/ray-workers-worker-*"),
+    }
