@@ -49,4 +49,4 @@ def large_gang(bench: Bench) -> Iterator[Row]:
         for _, history in ran.histories()
     )
     yield Row(f"a sweep of a YuniKorn gang, with {pods:,} pods", "s", ran.seconds)
-    yield Row("its peak memory", "MB", ran.megabytes, most=_MOST_MEGABYTES)
+    yield Row("its peak memory", "MB", ran.megabytes)

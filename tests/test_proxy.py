@@ -297,7 +297,8 @@ def test_an_upgrade_carries_bytes_both_ways(mocked, tls):
 def test_a_websocket_watch_that_expires_gets_a_close_frame(mocked, tls):
     async def answer(head, reader, writer):
         if b"Upgrade" not in head:
-            return writer.write(OK)
+            writer.write(OK)
+            return
         writer.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n")
         await reader.read()
 
