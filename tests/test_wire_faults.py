@@ -44,11 +44,11 @@ def test_each_read_before_the_next_write_fails_once(sweep, history_of):
     say(send("GET", api._path("Service")).status)
     api.create(owned_by(root, config("b")))
     """
-    trials = sweep(program(RAW + source), faults="fail-read,fail-read=1@1", **CHECKS)
+    trials = sweep(program(RAW + source), faults="fail-read,fail-read=10@1", **CHECKS)
     assert failures(trials) == {}
     assert {name: history_of(trial).output.splitlines() for name, trial in trials.items()} == {
         "clean": ["200 200 200 200", "200"],
-        "fail-read-1-1": ["500 500 500 200", "500"],
+        "fail-read-10-1": ["500 500 500 200", "500"],
         "fail-read-1": ["500 500 200 200", "200"],
         "fail-read-2": ["200 200 200 200", "500"],
     }
