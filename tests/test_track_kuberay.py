@@ -88,8 +88,9 @@ def test_kueue_13293_a_cluster_without_its_queue_label_cannot_be_evicted(sweep, 
 
 
 def test_kueue_13293_a_job_without_its_queue_label_loses_its_pods(sweep):
-    outcome = sweep(NEWEST, "kueue", "flavor-persistence", f"remove-label{AT_WORKER}")
+    outcome = sweep(NEWEST, "kueue", "flavor-persistence", f"kill-before{AT_WORKER}")
     assert outcome.status == 1
+    assert "label-removed-large.clean" in [trial["id"] for trial in outcome.trials(verdict="fail")]
     assert {cause for cause, _ in outcome.findings()} == {"pod-restarted"}
 
 
