@@ -13,11 +13,20 @@ _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 
 
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # uvloop can flush TLS records to a peer that has just been killed. That is only a lost connection.
+    transport = context.get("transport")
+    is_lost = transport is not None and transport.is_closing()
+    if not (is_lost and "the handler is closed" in str(context.get("exception"))):
+        loop.default_exception_handler(context)
+
+
 def _get() -> asyncio.AbstractEventLoop:
     global _loop
     with _lock:
         if _loop is None:
             _loop = uvloop.new_event_loop()
+            _loop.set_exception_handler(_report)
             threading.Thread(target=_loop.run_forever, name="killpoint-loop", daemon=True).start()
         return _loop
 
