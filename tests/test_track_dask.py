@@ -86,7 +86,8 @@ def test_940_is_fixed_in_2025_4_1(sweep):
             "kill-after@delete:DaskCluster", 15, ("other-status", "DaskJob/sum"), id="ended-but-still-running"
         ),
         pytest.param(
-            "recreate@create:DaskWorkerGroup",
+            # It is a race with the old cluster's deletion, so it gets several chances.
+            "recreate@create:Deployment/sum-scheduler,recreate@create:Service,recreate@create:DaskWorkerGroup",
             15,
             ("never-made", "DaskCluster/sum"),
             id="takes-the-dying-cluster-for-its-own",

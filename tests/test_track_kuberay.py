@@ -96,9 +96,11 @@ def test_kueue_13293_a_job_without_its_queue_label_loses_its_pods(sweep):
 
 def test_a_cluster_that_is_made_again_under_its_name_gets_no_pods(sweep):
     known = ("--known-failures", KUBERAY / "known.yaml")
-    outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@3", *known)
+    outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@2,recreate@3,recreate@4", *known)
     assert outcome.status == 0
-    assert outcome.findings() == {
+    # Which pods it waits for depends on which the collector has deleted by then.
+    assert outcome.findings()
+    assert outcome.findings() <= {
         ("never-made", "Pod/ray-head-*"),
         ("never-made", "Pod/ray-workers-worker-*"),
     }
