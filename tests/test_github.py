@@ -23,7 +23,7 @@ def test_actionlint_finds_nothing():
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_actions_own_steps_make_a_gate(tmp_path, tools):
     action = yaml.safe_load((ACTION / "action.yml").read_text())
     steps = {step["id"]: step for step in action["runs"]["steps"] if "run" in step}

@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 from command import Command, killpoint, until
@@ -28,6 +29,12 @@ def stop(command, number):
     return outcome
 
 
+def has_begun(command):
+    """Whether Python has got as far as killpoint's first lines, which catch SIGTERM."""
+    status = Path(f"/proc/{command.process.pid}/status").read_text()
+    return int(status.partition("SigCgt:")[2].split()[0], 16) >> (signal.SIGTERM - 1) & 1
+
+
 def entries(folder):
     return {path.name for path in folder.glob("*")} - {".locks"}
 
@@ -46,6 +53,13 @@ def test_finished_trials_are_kept(tmp_path, tools, number):
     assert killpoint(tmp_path, "report", "killpoint-runs/latest", "--out", "merged").status == 3
 
 
+def test_an_interrupt_while_it_loads_is_one_line(tmp_path):
+    (tmp_path / "typer.py").write_text("import os, time; os.mknod('loading'); time.sleep(600)")
+    command = Command(tmp_path, *SWEEP, env={"PYTHONPATH": str(tmp_path)})
+    until((tmp_path / "loading").exists)
+    assert stop(command, signal.SIGINT).errors == ["killpoint: interrupted"]
+
+
 def test_sigkill_leaves_no_process(tmp_path):
     command = Command(tmp_path, "sweep", "--", "sh", "-c", "setsid sleep 600 & touch started; sleep 600")
     until((tmp_path / "started").exists, seconds=120)
@@ -62,9 +76,9 @@ def test_any_moment(tmp_path, rounds):
     draw = random.Random(rounds)
     for index in range(rounds):
         command = Command(tmp_path, *SWEEP)
+        until(lambda command=command: has_begun(command))
         try:
-            # Python itself has to get going first. Most moments are early, where most happens.
-            command.process.wait(0.5 + 7 * draw.random() ** 2)
+            command.process.wait(7 * draw.random() ** 2)  # most moments are early, where most happens
         except subprocess.TimeoutExpired:
             command.process.send_signal(SIGNALS[index % 3])
         until(lambda command=command: not command.descendants())

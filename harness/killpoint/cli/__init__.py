@@ -1,7 +1,6 @@
 """The `killpoint` command. It imports little until it has work, so that --help is quick."""
 
 import io
-import signal
 import sys
 
 import typer
@@ -30,18 +29,14 @@ app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale must not turn a verdict into a crash
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SystemExit as ending:
-        if ending.code != _TYPERS_INTERRUPT:
-            raise
-        print("killpoint: interrupted", file=sys.stderr)
-        sys.exit(ExitStatus.NO_ANSWER)
+        if ending.code == _TYPERS_INTERRUPT:
+            raise KeyboardInterrupt from None
+        raise
     except KillpointError as error:
         from killpoint import redact
 
