@@ -21,7 +21,6 @@ def run(tmp_path):
 @pytest.fixture
 def call(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["killpoint", *map(str, arguments)])

@@ -164,13 +164,13 @@ def test_the_time_to_settle_runs_from_the_fault(sweep):
     source = """
     for root in each_root():
         while api.items("Application") and not api.get("Pod", "driver"):
-            time.sleep(2.5)
+            time.sleep(5)
             try:
                 api.create(owned_by(root, pod("driver")))
             except ApiError:
                 pass
     """
-    trials = sweep(program(source), faults="reject=500@1", checks="progress", settle=3, **OPERATOR)
+    trials = sweep(program(source), faults="reject=500@1", checks="progress", settle=6, **OPERATOR)
     assert failures(trials) == {}
     assert set(trials) == {"clean", "reject-500-1"}
 
