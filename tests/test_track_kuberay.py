@@ -94,7 +94,7 @@ def test_kueue_13293_a_job_without_its_queue_label_loses_its_pods(sweep):
     assert {cause for cause, _ in outcome.findings()} == {"pod-restarted"}
 
 
-def test_a_cluster_that_is_made_again_under_its_name_gets_no_pods(sweep):
+def test_a_cluster_that_is_made_again_under_its_name_lacks_pods(sweep):
     known = ("--known-failures", KUBERAY / "known.yaml")
     outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@2,recreate@3,recreate@4", *known)
     assert outcome.status == 0
