@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -79,6 +80,22 @@ def test_kill_outruns_a_tree_that_keeps_forking(shell):
     process.kill()
     # The pipe ends only when every process that inherited it is gone.
     assert not [pid for pid in (first + output.read()).split() if alive(int(pid))]
+
+
+@pytest.mark.parametrize("again", ['exec sh "$0"', 'sh "$0" &'], ids=["exec", "fork and exit"])
+def test_kill_reaches_an_orphan_that_never_holds_still(shell, tmp_path, again):
+    script = tmp_path / "restless"
+    script.write_text(again)
+    try:
+        for _ in range(30):
+            process, output = shell(f"setsid sh -c 'echo up; exec sh {script}' & exit 0")
+            output.readline()
+            process.kill()
+            # A survivor holds the pipe open.
+            assert select.select([output], [], [], 5)[0]
+            assert output.read() == ""
+    finally:
+        script.unlink()  # which ends a survivor
 
 
 def test_it_outlives_its_thread_and_many_threads_can_kill_it(shell):

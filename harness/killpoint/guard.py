@@ -4,6 +4,7 @@ The script runs without site-packages, so this file imports the standard library
 """
 
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -16,30 +17,58 @@ from typing import NamedTuple
 
 # A process in disk wait cannot be killed. It has its SIGKILL, so it will never run again.
 _KILL_PATIENCE = 10
+_EXEC_PATIENCE = 2
 _UNDO_PATIENCE = 900
 
 
 class Stat(NamedTuple):
     state: bytes
     parent: int
+    group: int
     session: int
     threads: int
     started: int  # clock ticks since boot
+    environment: int | None  # its size, or None while exec lays it out
 
 
-def _read(path: str) -> bytes:
+def _read(path: str) -> bytes | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would double a scan's cost
             return file.read()
     except OSError:  # gone, or another user's
-        return b""
+        return None
 
 
 def stat(entry: int | str) -> Stat | None:
-    fields = _read(f"/proc/{entry}/stat").rpartition(b")")[2].split()
+    fields = (_read(f"/proc/{entry}/stat") or b"").rpartition(b")")[2].split()
     if not fields:
         return None
-    return Stat(fields[0], int(fields[1]), int(fields[3]), int(fields[17]), int(fields[19]))
+    parent, group, session, threads, started, memory, code, begin, end = (
+        int(fields[number - 3])
+        for number in (4, 5, 6, 20, 22, 23, 26, 50, 51)  # as proc(5) counts them
+    )
+    return Stat(
+        fields[0], parent, group, session, threads, started, None if memory and not code else end - begin
+    )
+
+
+@functools.cache
+def _exec_shows() -> bool:
+    """Under a sandbox that emulates /proc, every process may look as if it were in an exec."""
+    own = stat("self")
+    return own is not None and own.environment is not None
+
+
+def _inherited(pid: int, marker: str) -> bool:
+    """An environment that is read during an exec comes out empty or cut short, so it is read again."""
+    deadline = time.monotonic() + _EXEC_PATIENCE * _exec_shows()
+    while (environment := _read(f"/proc/{pid}/environ")) is not None:
+        if marker.encode() in environment:
+            return True
+        if not (now := stat(pid)) or now.environment == len(environment) or time.monotonic() > deadline:
+            break
+        time.sleep(0.0002)
+    return False
 
 
 def numbered(folder: str = "/proc") -> set[int]:
@@ -49,18 +78,14 @@ def numbered(folder: str = "/proc") -> set[int]:
         return set()
 
 
-def members(pids: Iterable[int], sessions: Collection[int], marker: str, since: int) -> set[int]:
+def members(pids: Iterable[int], sessions: Collection[int], marker: str, since: int) -> dict[int, Stat]:
     """The living among `pids` that are in one of the sessions, inherited the marker, or descend from such."""
     young = {pid: s for pid in pids if (s := stat(pid)) and s.started >= since}
-    found = {
-        pid
-        for pid, s in young.items()
-        if s.session in sessions or marker.encode() in _read(f"/proc/{pid}/environ")
-    }
+    found = {pid for pid, s in young.items() if s.session in sessions or _inherited(pid, marker)}
     while children := {pid for pid, s in young.items() if s.parent in found} - found:
         found |= children
     # The first thread shows as a zombie while the others still hold the files and sockets.
-    return {pid for pid in found if young[pid].state not in b"ZX" or young[pid].threads > 1}
+    return {pid: young[pid] for pid in found if young[pid].state not in b"ZX" or young[pid].threads > 1}
 
 
 def kill(sessions: Collection[int], marker: str, since: int) -> None:
@@ -70,12 +95,20 @@ def kill(sessions: Collection[int], marker: str, since: int) -> None:
             os.killpg(leader, signal.SIGSTOP)
     known = set(sessions)
     deadline = time.monotonic() + _KILL_PATIENCE
-    while (living := members(numbered(), known, marker, since)) and time.monotonic() < deadline:
-        for pid in living:
+    cleared: set[int] = set()
+    # One that forks and exits during a scan is missed by it, so those born meanwhile are looked at too.
+    while (unseen := numbered() - cleared) and time.monotonic() < deadline:
+        living = members(unseen, known, marker, since)
+        cleared = set() if living else cleared | unseen
+        for pid, member in living.items():
+            known.add(member.session)
             with contextlib.suppress(OSError):
-                known.add(os.getsid(pid))
                 os.kill(pid, signal.SIGKILL)
-        time.sleep(0.002)
+            with contextlib.suppress(OSError):
+                if member.group > 1:  # 0 and 1 would mean our own group, and everyone
+                    os.killpg(member.group, signal.SIGKILL)
+        if living:
+            time.sleep(0.002)
 
 
 def main(marker: str, since: int) -> None:

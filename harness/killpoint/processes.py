@@ -187,7 +187,7 @@ class Tree:
     def busy(self) -> bool:
         everyone = guard.numbered()
         tree = guard.members(everyone - self._strangers, {self._leader}, self._marker, self._started)
-        self._strangers = everyone - tree
+        self._strangers = everyone - tree.keys()
         return any(
             (stat := guard.stat(f"{pid}/task/{thread}")) and stat.state in b"RD"
             for pid in tree
