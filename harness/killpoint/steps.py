@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d]{5,}|\d{6,}|[a-f]{8,}|[bcdfghj-np-tv-xz]{5}")
 # `worker1`: a hash has no letter past f, and Kubernetes' random letters have no vowel.
 _NUMBERED = re.compile(r"(?=.*[g-z])(?=.*[aeiouy])[a-z]+\d{1,2}")
+# YuniKorn ends a placeholder's name with ten random characters, which can look like a word.
+_PLACEHOLDER_END = re.compile(r"(tg-.+-)[a-z\d]{10}")
 _SEPARATOR = re.compile(r"([-.:])")
 WANTED = re.compile(r"(create|update|patch|apply|delete|deletecollection)(:[^\s#@]+)?(#[1-9]\d*)?")
 
@@ -56,6 +58,8 @@ class Step(BaseModel):
 
 def pattern(kind: str, name: str, trial_id: str) -> str:
     """`PodGroup/spark-*-podgroup`: what stays of a name from one trial to the next."""
+    if kind == "Pod" and (placeholder := _PLACEHOLDER_END.fullmatch(name)):
+        name = f"{placeholder[1]}*"
     parts = _SEPARATOR.split(name.replace(trial_id, "{id}"))
     return f"{kind}/" + "".join(
         "*" if _RANDOM.fullmatch(part) and not _NUMBERED.fullmatch(part) else part for part in parts
