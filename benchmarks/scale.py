@@ -42,7 +42,7 @@ def large_gang(bench: Bench) -> Iterator[Row]:
     submit = ("submit", "--name", "pi", "--scheduler", "yunikorn", "--queue", "{queue}", "--gang")
     ran = bench.run(
         *("sweep", "--with", "yunikorn", "--quota", "cpu=128,memory=128Gi", "--faults", "kill-after@1"),
-        *("--", "killpoint-reference", *submit, "--executors", 999, "--watch"),
+        *("--timeout", 300, "--", "killpoint-reference", *submit, "--executors", 999, "--watch"),
     )
     pods = max(
         sum(life[0].object["kind"] == "Pod" for life in history.lives().values())

@@ -1,6 +1,7 @@
 """A long list and a large gang cost the harness neither its memory nor its verdict."""
 
 import pytest
+from command import killpoint
 from python_subjects import failures, program
 
 from killpoint import objects
@@ -43,3 +44,16 @@ def test_a_gang_of_1000_pods(sweep, history_of):
     assert (
         sum(objects.is_pod(life[0].object) for life in history_of(trials["clean"]).lives().values()) == 1000
     )
+
+
+@pytest.mark.slow
+@pytest.mark.schedulers
+def test_a_gang_of_1000_is_not_ended_while_yunikorn_makes_it(tmp_path):
+    options = ("--with", "yunikorn", "--quota", "cpu=128,memory=128Gi", "--timeout", 300)
+    submit = ("submit", "--name", "pi", "--scheduler", "yunikorn", "--queue", "{queue}")
+    submit += ("--gang", "--watch", "--executors", 999)
+    outcome = killpoint(
+        tmp_path, "sweep", *options, "--faults", "kill-after@1", "--", "killpoint-reference", *submit
+    )
+    assert outcome.status == 0
+    assert outcome.faults(verdict="pass") == {"clean", "kill-after@1"}

@@ -85,24 +85,27 @@ def _await_exit(trial: Trial) -> None:
     """A client that stays to follow its pods is waiting for them to end, so they are completed."""
     history, subject = trial.history, trial.subject
     completed: set[str] = set()
-    writes = 0
+    writes, made = 0, 0
     while not trial.wait(lambda _: not subject.running, CALM_CLEAN):
         if trial.recorder.now() - history.did("start")[-1].at > history.timeout:
             raise trial.hung("did not exit")
         is_following = bool(history.requests) and not history.requests[-1].alias
         if is_following and writes == len(history.writes()):
             for uid, pod in history.state().items():
-                if uid not in completed and _can_complete(trial, pod):
+                if uid not in completed and _can_complete(
+                    trial, pod, is_growing=made < len(trial.recorder.latest)
+                ):
                     completed.add(uid)
                     trial.finish(pod, failed=False)
-        writes = len(history.writes())
+        writes, made = len(history.writes()), len(trial.recorder.latest)
 
 
-def _can_complete(trial: Trial, pod: Object) -> bool:
+def _can_complete(trial: Trial, pod: Object, *, is_growing: bool) -> bool:
     if not objects.is_pod(pod) or trial.history.plays(pod, "placeholders"):
         return False
     # A real pod takes a while to start, and the client may be waiting for just that.
-    is_starting = trial.lab.cluster.runs_pods and objects.phase(pod) == "Pending"
+    # So does one whose gang the scheduler is still making.
+    is_starting = (trial.lab.cluster.runs_pods or is_growing) and objects.phase(pod) == "Pending"
     return not is_starting or bool(objects.pull_failure(pod))
 
 
