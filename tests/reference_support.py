@@ -10,7 +10,7 @@ import yaml
 from command import until
 
 from killpoint import loop
-from killpoint.api import ApiError
+from killpoint.errors import ApiError
 
 PROGRAM = Path(sys.executable).with_name("killpoint-reference")
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "reference"

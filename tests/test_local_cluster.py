@@ -15,11 +15,10 @@ import pytest
 from command import until
 
 from killpoint import loop, programs
-from killpoint.api import ApiError
 from killpoint.clusters import daemon, flavors
 from killpoint.clusters.local import LocalCluster
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError, UsageError
+from killpoint.errors import ApiError, KillpointError, UsageError
 
 serials = itertools.count()
 CONTAINERS = [{"name": "main", "image": "one"}]

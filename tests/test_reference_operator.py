@@ -5,7 +5,7 @@ import yaml
 from command import until
 from reference_support import FIXTURES, GROUP, Space, names, uids
 
-from killpoint.api import ApiError
+from killpoint.errors import ApiError
 
 
 @pytest.fixture

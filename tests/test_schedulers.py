@@ -11,11 +11,10 @@ import pytest
 from command import until
 
 from killpoint import programs, schedulers
-from killpoint.api import ApiError
 from killpoint.clusters import flavors
 from killpoint.clusters.local import LocalCluster
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError, Unavailable, UsageError
+from killpoint.errors import ApiError, KillpointError, Unavailable, UsageError
 from killpoint.schedulers import yunikorn
 
 serials = itertools.count()

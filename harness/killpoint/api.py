@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 
 from killpoint import loop, objects
-from killpoint.errors import KillpointError
+from killpoint.errors import ApiError
 
 Object = dict[str, Any]
 
@@ -19,14 +19,6 @@ MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 _DELETES_AT_ONCE = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
-
-
-class ApiError(KillpointError):
-    """The API server refused a request, or, with code 0, could not be reached."""
-
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 @dataclass(frozen=True)

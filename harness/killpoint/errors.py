@@ -28,3 +28,11 @@ class Cancelled(KillpointError):
 
 class Unavailable(KillpointError):
     """A program cannot be downloaded or built. The message says how else to get it."""
+
+
+class ApiError(KillpointError):
+    """The API server refused a request, or, with code 0, could not be reached."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code

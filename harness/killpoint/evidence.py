@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterable
 
 from killpoint import loop, objects
-from killpoint.api import Api, ApiError, Object
+from killpoint.api import Api, Object
+from killpoint.errors import ApiError
 
 
 def pod_log(api: Api, pod: Object, container: str, *, lines: int, previous: bool = False) -> str:

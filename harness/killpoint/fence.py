@@ -1,7 +1,8 @@
 """In a cluster that others use, keeps a subject from changing what its trial did not make."""
 
 from killpoint import objects
-from killpoint.api import ApiError, AsyncApi
+from killpoint.api import AsyncApi
+from killpoint.errors import ApiError
 from killpoint.proxy.wire import Call
 from killpoint.recorder import Recorder
 

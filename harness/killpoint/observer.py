@@ -5,7 +5,8 @@ from collections import deque
 from typing import Protocol
 
 from killpoint import objects, steps
-from killpoint.api import ApiError, AsyncApi, Resource
+from killpoint.api import AsyncApi, Resource
+from killpoint.errors import ApiError
 from killpoint.objects import Object
 
 _UNWATCHED = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from killpoint import documents, evidence, limits, loop, objects, roots, runner
-from killpoint.api import ApiError
 from killpoint.errands import Errands
-from killpoint.errors import KillpointError, UsageError
+from killpoint.errors import ApiError, KillpointError, UsageError
 from killpoint.faults import Chain
 from killpoint.fence import Fence
 from killpoint.history import History, State

@@ -31,7 +31,7 @@ def run(
 
     The suites are owner-references, garbage-collection, placeholders, recovery-order and flavor-persistence.
     """
-    tuning.load_engine()
+    tuning.load_engine(site)
     from killpoint import conformance, settings, sites
     from killpoint.cli import conduct, suite_runner
     from killpoint.run import Options, Run

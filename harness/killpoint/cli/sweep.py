@@ -75,7 +75,7 @@ def sweep(
 
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
-    tuning.load_engine()
+    tuning.load_engine(site)
     from killpoint import adhoc, conformance, settings, sites
     from killpoint.cli import conduct
     from killpoint.run import Options, Run

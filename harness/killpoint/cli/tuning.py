@@ -4,14 +4,20 @@ import gc
 import importlib
 import os
 
+from killpoint.cli.options import SiteValues
+
 # aiohttp reads the system's certificates twice, for defaults that killpoint never uses.
 # pydantic reads the metadata of every installed package, to look for plugins.
 _WHILE_IMPORTING = {"SSL_CERT_FILE": os.devnull, "PYDANTIC_DISABLE_PLUGINS": "1"}
 
 
-def load_engine() -> None:
-    """Import all that runs trials, in about two thirds of the usual time."""
+def load_engine(site: SiteValues) -> None:
+    """Import all that runs trials, in about two thirds of the usual time, while the API server starts."""
     gc.disable()
+    if site["cluster"] in (None, "local") and not any(site[key] for key in ("kubernetes", "program", "port")):
+        from killpoint.clusters import core
+
+        core.start_early()
     saved = {name: os.environ[name] for name in _WHILE_IMPORTING if name in os.environ}
     os.environ |= _WHILE_IMPORTING
     try:

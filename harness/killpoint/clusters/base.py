@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from killpoint import processes, tls
-from killpoint.api import Api, ApiError, Object
+from killpoint.api import Api, Object
 from killpoint.clusters import credentials, flavors
+from killpoint.clusters.daemon import new_folder
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError
+from killpoint.errors import ApiError
 
 SIMULATED_QUOTA = {"cpu": "32", "memory": "128Gi"}
 
@@ -103,10 +104,7 @@ class Cluster(ABC):
         return flavors.labels(flavor)
 
     def _make_folder(self) -> None:
-        try:
-            self.folder = processes.scratch()
-        except OSError as error:
-            raise KillpointError(f"cannot make the cluster's folder (TMPDIR says where): {error}") from error
+        self.folder = new_folder()
         self._started.callback(processes.discard, self.folder)
 
     def _read_version(self) -> None:

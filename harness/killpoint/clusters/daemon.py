@@ -7,13 +7,20 @@ from pathlib import Path
 
 from killpoint.clusters import waiting
 from killpoint.errors import KillpointError
-from killpoint.processes import Process, child_env
+from killpoint.processes import Process, child_env, scratch
 
 _PORT_TRIES = 3
 
 
 class PortTaken(KillpointError):
     pass
+
+
+def new_folder() -> Path:
+    try:
+        return scratch()
+    except OSError as error:
+        raise KillpointError(f"cannot make the cluster's folder (TMPDIR says where): {error}") from error
 
 
 def free_port(wanted: int = 0) -> int:
@@ -24,11 +31,12 @@ def free_port(wanted: int = 0) -> int:
         return int(probe.getsockname()[1])
 
 
-def on_free_port(start: Callable[[int], None]) -> None:
+def on_free_port(start: Callable[[int], None], first: int | None = None) -> None:
     """Call `start` with a free port, and again if another program takes the port first."""
     for _ in range(_PORT_TRIES - 1):
         with contextlib.suppress(PortTaken):
-            return start(free_port())
+            return start(first or free_port())
+        first = None
     return start(free_port())
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from killpoint import loop
-from killpoint.api import Api, ApiError, Object
-from killpoint.errors import UsageError
+from killpoint.api import Api, Object
+from killpoint.errors import ApiError, UsageError
 
 
 def define(api: Api, crds: Sequence[Object], put: Callable[[Object], Object]) -> Callable[[], bool]:

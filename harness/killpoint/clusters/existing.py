@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from killpoint import loop, objects, processes
-from killpoint.api import ApiError, Object
+from killpoint.api import Object
 from killpoint.clusters import tenancy
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
-from killpoint.errors import KillpointError, UsageError
+from killpoint.errors import ApiError, KillpointError, UsageError
 from killpoint.progress import step
 from killpoint.schedulers.deployed import Deployed, installed
 

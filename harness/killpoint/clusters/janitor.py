@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from killpoint import loop, objects
-from killpoint.api import MERGE_PATCH, Api, ApiError, Object, Resource
+from killpoint.api import MERGE_PATCH, Api, Object, Resource
 from killpoint.clusters import tenancy, waiting
 from killpoint.clusters.login import Login
 from killpoint.clusters.tenancy import ALIVE, COMMON, MADE, PAUSED, RUN
+from killpoint.errors import ApiError
 
 SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, even with some clock skew
 _PATIENCE = 300

@@ -1,7 +1,6 @@
 """Clusters that are kept between commands, one for each back end, and what is on record about them."""
 
 import contextlib
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,10 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import filelock
-import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from killpoint import processes, programs
+from killpoint import paths, processes, programs
 from killpoint.clusters import docker, keeper, kind, local
 from killpoint.clusters.credentials import write_private
 from killpoint.clusters.login import Login
@@ -38,12 +36,10 @@ class State(NamedTuple):
 class Kept:
     def __init__(self, back_end: str) -> None:
         self.back_end = back_end
-        # Not in the cache: CI services copy that, and here are credentials.
-        root = Path(os.environ.get("KILLPOINT_STATE") or platformdirs.user_state_dir("killpoint")).absolute()
-        self.folder = root / f"kept-{back_end}"
+        self.folder = paths.kept(back_end)
         self.kubeconfig = self.folder / "kubeconfig"
         self._file = self.folder / "cluster.json"
-        self.lock = filelock.FileLock(root / f"{back_end}.lock", thread_local=False)
+        self.lock = filelock.FileLock(self.folder.parent / f"{back_end}.lock", thread_local=False)
 
     def record(self) -> Record | None:
         try:

@@ -9,7 +9,8 @@ from killpoint import loop, programs, schedulers, tls
 from killpoint.api import Api, Object
 from killpoint.clusters import definitions, flags, nodes
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.credentials import Credentials, identity_in
+from killpoint.clusters.core import Core, started_early
+from killpoint.clusters.credentials import identity_in
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.nodes import Nodes
@@ -52,16 +53,16 @@ class LocalCluster(Cluster):
             self._await_collection()
 
     def _launch(self, crds: Sequence[Object]) -> None:
-        self._make_folder()
-        self._daemons = {part: Daemon(part, self.folder) for part in PARTS}
-        for daemon in self._daemons.values():
+        self._core = core = started_early() or Core(self._binaries["etcd"], self._binaries["kube-apiserver"])
+        self._started.callback(core.stop)
+        self.folder, self._credentials = core.folder, core.credentials
+        self._daemons = {daemon.name: daemon for daemon in (core.etcd, core.api_server)}
+        for part in PARTS[2:]:
+            self._daemons[part] = daemon = Daemon(part, self.folder)
             self._started.callback(daemon.stop)
 
-        etcd = self._run("etcd", flags.etcd())
-        self._credentials = Credentials(self.folder)  # while etcd starts
-        etcd.wait("listen", (self.folder / "etcd:0").exists)
         if self._port is None:
-            on_free_port(self._start_api_server)
+            on_free_port(self._start_api_server, core.port)
         else:
             self._start_api_server(self._port)
         self._read_version()
@@ -77,17 +78,18 @@ class LocalCluster(Cluster):
         for namespace in ("default", "kube-system"):
             self.create_namespace(namespace)
 
-    def _run(self, part: str, arguments: list[str]) -> Daemon:
+    def _run(self, part: str, arguments: list[str]) -> None:
         self._daemons[part].start([self._binaries[part], *arguments])
-        return self._daemons[part]
 
     def _start_api_server(self, port: int) -> None:
         server = f"https://127.0.0.1:{port}"
         self.kubeconfig = self._credentials.kubeconfig(server)
         self.api = Api(server, self._credentials.tls, self._credentials.headers)
         self._started.callback(self.api.close)
-        daemon = self._run("kube-apiserver", flags.api_server(self._credentials, port))
-        daemon.wait("become ready", lambda: self.api.request("GET", "/readyz"), self._daemons["etcd"])
+        self._core.serve(port)
+        self._core.api_server.wait(
+            "become ready", lambda: self.api.request("GET", "/readyz"), self._core.etcd
+        )
 
     def _run_controller_manager(self) -> None:
         arguments = flags.client(str(self.kubeconfig)) + flags.controller_manager(self._credentials)

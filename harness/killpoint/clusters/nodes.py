@@ -2,8 +2,9 @@
 
 import asyncio
 
-from killpoint.api import ApiError, AsyncApi, Object
+from killpoint.api import AsyncApi, Object
 from killpoint.clusters import flavors, pod_status
+from killpoint.errors import ApiError
 
 _PODS = "/api/v1/pods"
 _CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}

@@ -4,12 +4,12 @@ import asyncio
 import time
 
 from killpoint import objects
-from killpoint.api import ApiError, Object
+from killpoint.api import Object
 from killpoint.clusters import flavors, nodes, waiting
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError
+from killpoint.errors import ApiError, KillpointError
 from killpoint.schedulers.deployed import Deployed
 
 _MOST = {"cpu": 4, "memory": 16 * 2**30}

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable
 
-from killpoint.api import ApiError
-from killpoint.errors import KillpointError
+from killpoint.errors import ApiError, KillpointError
 
 PATIENCE_SECONDS = 90
 

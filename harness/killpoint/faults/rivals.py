@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from killpoint import objects, reservations
-from killpoint.api import ApiError
 from killpoint.checks.finalizers import BYSTANDER
 from killpoint.clusters import waiting
 from killpoint.errands import Errand
+from killpoint.errors import ApiError
 from killpoint.faults.base import Fault, Place
 from killpoint.history import FaultRecord, History
 from killpoint.objects import Object

@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from killpoint.api import Object
 from killpoint.errors import Unavailable, UsageError
 from killpoint.programs import cache, conda, golang
 from killpoint.programs.pins import MODULES, PACKAGES, Module, Package
@@ -73,12 +73,12 @@ def find(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> Pa
     return path
 
 
-def crds(name: str, version: str = "") -> list[Object]:
+def crds(name: str, version: str = "") -> list[dict[str, Any]]:
     """The CRDs in a scheduler's module. A user's own build is given the pinned ones."""
     module = MODULES[name]
     try:
         module = golang.at(module, version) if _is_other(module, version) else module
-        definitions: list[Object] = json.loads(golang.crds_file(module).read_bytes())
+        definitions: list[dict[str, Any]] = json.loads(golang.crds_file(module).read_bytes())
     except Unavailable as error:
         raise Unavailable(
             f"cannot get the CRDs of {name} {version or module.version}: {error}. "

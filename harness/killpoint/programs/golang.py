@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from killpoint import processes
-from killpoint.api import Object
 from killpoint.errors import Unavailable
 from killpoint.programs import cache, conda
 from killpoint.programs.pins import PACKAGES, Module
@@ -157,7 +157,7 @@ def crds_file(module: Module) -> Path:
             shop.go("mod", "download", module.path)
             source = Path(shop.go("list", "-mod=readonly", "-m", "-f={{.Dir}}", module.path).splitlines()[-1])
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-            crds: list[Object] = [
+            crds: list[dict[str, Any]] = [
                 document
                 for pattern in module.crds
                 for file in sorted(source.glob(pattern))

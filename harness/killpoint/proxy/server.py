@@ -15,7 +15,8 @@ from aiohttp import web
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
-from killpoint.api import ApiError, AsyncApi
+from killpoint.api import AsyncApi
+from killpoint.errors import ApiError
 from killpoint.history import Request
 from killpoint.objects import Object
 from killpoint.proxy import scope, wire

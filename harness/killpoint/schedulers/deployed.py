@@ -5,10 +5,10 @@ import re
 import threading
 
 from killpoint import evidence, label_selectors, objects
-from killpoint.api import Api, ApiError, Object
+from killpoint.api import Api, Object
 from killpoint.clusters import tenancy, waiting
 from killpoint.clusters.hosts import Host
-from killpoint.errors import KillpointError, Unavailable
+from killpoint.errors import ApiError, KillpointError, Unavailable
 
 # As the official charts and manifests label them. The first has the scheduler's version.
 _PODS = {

@@ -1,0 +1,56 @@
+"""etcd and the API server of a local cluster.
+
+A command starts them before it loads the rest of killpoint, so this file imports nothing slow.
+"""
+
+import contextlib
+from pathlib import Path
+
+from killpoint import paths, processes, programs
+from killpoint.clusters import flags
+from killpoint.clusters.credentials import Credentials
+from killpoint.clusters.daemon import Daemon, free_port, new_folder, stopped_on_error
+from killpoint.errors import KillpointError
+
+_early: list["Core"] = []
+
+
+class Core:
+    def __init__(self, etcd: Path, api_server: Path) -> None:
+        self.folder = new_folder()
+        self.etcd, self.api_server = Daemon("etcd", self.folder), Daemon("kube-apiserver", self.folder)
+        self.port: int | None = None
+        self._program = api_server
+        with stopped_on_error(self.stop):
+            self.etcd.start([etcd, *flags.etcd()])
+            self.credentials = Credentials(self.folder)  # while etcd starts
+            self.etcd.wait("listen", (self.folder / "etcd:0").exists)
+
+    def serve(self, port: int) -> None:
+        """Start the API server, unless it runs on this port. It is not ready yet."""
+        if port != self.port or self.api_server.trouble():
+            self.api_server.start([self._program, *flags.api_server(self.credentials, port)])
+            self.port = port
+
+    def stop(self) -> None:
+        self.api_server.stop()
+        self.etcd.stop()
+        processes.discard(self.folder)
+
+
+def start_early() -> None:
+    """With the pinned programs, if that needs no download and no cluster is kept.
+
+    If the command ends before it wants a cluster, the guard ends this one.
+    """
+    names = ("etcd", "kube-apiserver")
+    with contextlib.suppress(KillpointError, OSError):  # the ordinary start meets it again, and explains
+        if all(map(programs.cached, names)) and not paths.kept("local").exists():
+            core = Core(*map(programs.find, names))
+            with stopped_on_error(core.stop):
+                core.serve(free_port())
+            _early.append(core)
+
+
+def started_early() -> Core | None:
+    return _early.pop() if _early else None
