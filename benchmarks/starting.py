@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks import bare
 from benchmarks.bench import Bench, Row
 
-_ROUNDS = 5
+_ROUNDS = 9
 
 
 def _to_first_trial(bench: Bench) -> float:
@@ -14,14 +14,18 @@ def _to_first_trial(bench: Bench) -> float:
     return float((bench.folder / "started").read_text()) - ran.began
 
 
+def _medians(bench: Bench) -> tuple[float, float]:
+    """In turn with the baseline, because a shared machine's speed drifts."""
+    rounds = [(_to_first_trial(bench), bare.control_plane()) for _ in range(_ROUNDS)]
+    ours, baseline = map(statistics.median, zip(*rounds, strict=True))
+    return ours, baseline
+
+
 def first_trial(bench: Bench) -> Iterator[Row]:
     _to_first_trial(bench)  # gets the binaries, and into the page cache
-    rounds = [(bare.control_plane(), _to_first_trial(bench)) for _ in range(_ROUNDS)]
-    baseline, cold = map(statistics.median, zip(*rounds, strict=True))
-    yield Row("command start to first trial", "s", cold, baseline, most=1.3)
+    yield Row("command start to first trial", "s", *_medians(bench), most=1.3)
     bench.keep_cluster()
-    kept = statistics.median(_to_first_trial(bench) for _ in range(_ROUNDS))
-    yield Row("the same with a kept cluster", "s", kept, baseline, most=0.3)
+    yield Row("the same with a kept cluster", "s", *_medians(bench), most=0.3)
 
 
 def help_text(bench: Bench) -> Iterator[Row]:
