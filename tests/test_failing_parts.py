@@ -16,6 +16,11 @@ POD = "kubectl run driver --image=busybox"
         pytest.param("etcd", "none", marks=pytest.mark.long),
         pytest.param("kube-apiserver", "none", marks=pytest.mark.long),
         pytest.param("yunikorn", "yunikorn", marks=pytest.mark.schedulers),
+        pytest.param("kube-scheduler", "none", marks=pytest.mark.slow),
+        *(
+            pytest.param(name, name, marks=[pytest.mark.schedulers, pytest.mark.slow])
+            for name in ("volcano", "kueue")
+        ),
     ],
 )
 def test_a_dead_part_is_named_with_its_log_and_is_not_the_subjects_leak(tmp_path, tools, part, schedulers):
