@@ -40,9 +40,14 @@ JOBS = {job.name: job for job in subject.load(FIXTURES / "reference/subject.yaml
 
 
 @pytest.fixture(autouse=True)
-def other_work():
-    spin = ["sh", "-c", "while kill -0 $PPID; do :; done"]
-    burners = [subprocess.Popen(spin, start_new_session=True) for _ in os.sched_getaffinity(0)]
+def other_work(tmp_path_factory):
+    """One busy loop for each core. Parallel workers take turns, so there are never more or fewer."""
+    shared = tmp_path_factory.getbasetemp().parent
+    spin = ["sh", "-c", f"while kill -0 {os.getpid()}; do :; done"]
+    burners = [
+        subprocess.Popen(["flock", "--no-fork", shared / f"core-{core}", *spin], start_new_session=True)
+        for core in os.sched_getaffinity(0)
+    ]
     yield
     for burner in burners:
         assert burner.poll() is None
