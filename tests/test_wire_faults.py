@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from python_subjects import failures, program
+from python_subjects import OPERATOR, failures, program
 
 CHECKS = {"checks": "garbage-collection", "root": "Pod"}
 RAW = """
@@ -123,3 +123,19 @@ def test_a_fault_that_met_nothing_is_inconclusive(sweep):
         "fail-read-1": ("inconclusive", "fail-read changed nothing: no read followed"),
         "hold-watch-0-1": ("inconclusive", "hold-watch=0.1 changed nothing: no watch was open"),
     }
+
+
+def test_a_subject_that_backs_off_after_a_failed_read_is_not_yet_at_rest(sweep):
+    source = """
+    root = next(each_root())
+    api.create(owned_by(root, pod("driver")))
+    try:
+        api.get("ConfigMap", "settings")
+    except ApiError:
+        time.sleep(1.5)
+        api.get("ConfigMap", "settings")
+        api.create(config("retried"))
+    time.sleep(600)
+    """
+    trials = sweep(program(source), faults="fail-read@1", checks="garbage-collection", settle=3, **OPERATOR)
+    assert failures(trials).keys() == {"fail-read-1"}

@@ -9,6 +9,7 @@ from killpoint.trial import Trial, Unanswerable
 CALM_CLEAN = 1.0
 _CALM = 0.2
 _RELAPSES = 2
+_BACK_OFFS = 50
 
 
 def come_to_rest(trial: Trial, phase: str) -> None:
@@ -59,7 +60,21 @@ def _await_silence(trial: Trial, phase: str) -> None:
     stage = history.stage(trial.recorder.now())
     is_hit = any(f.fired_at is not None and history.stage(f.fired_at) == stage for f in history.faults)
     calm = min(CALM_CLEAN if history.baseline and is_hit else _CALM, history.settle)
-    trial.wait(lambda _: True, calm if history.restless else history.settle, calm=calm)
+    for _ in range(_BACK_OFFS):
+        failures = _await_retries(trial)
+        trial.wait(lambda _: True, calm if history.restless else history.settle, calm=calm)
+        if failures == trial.proxy.disruptions.failures:
+            return
+
+
+def _await_retries(trial: Trial) -> int:
+    """A subject that backs off after a failed read is silent, and not done. Returns the failures so far."""
+    reads = trial.proxy.disruptions
+    failures = reads.failures
+    if awaited := set(reads.unrepeated):
+        trial.wait(lambda _: not (trial.subject.running and awaited & reads.unrepeated), trial.history.settle)
+        reads.unrepeated -= awaited
+    return failures
 
 
 def await_order(trial: Trial, *, owners: bool = False) -> None:
