@@ -64,7 +64,7 @@ class TestSmoke:
         assert "Scheduler completes" in next(
             text for name, text in logs.items() if "volcano-scheduler" in name
         )
-        assert "pi-driver" in logs["events.log"]
+        assert "PodGroup pi:" in logs["events.log"]  # the driver may be deleted before it has an event
 
     def test_a_pod_really_runs_and_its_log_is_kept(self, env, tools, tmp_path):
         script = """
