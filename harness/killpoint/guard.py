@@ -19,6 +19,7 @@ from typing import NamedTuple
 _KILL_PATIENCE = 10
 _EXEC_PATIENCE = 2
 _UNDO_PATIENCE = 900
+_PAGE = 4096
 
 
 class Stat(NamedTuple):
@@ -33,10 +34,22 @@ class Stat(NamedTuple):
 
 def _read(path: str) -> bytes | None:
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - pathlib would double a scan's cost
-            return file.read()
+        descriptor = os.open(path, os.O_RDONLY)  # a file object would double a scan's cost
+        try:
+            content = os.read(descriptor, _PAGE)
+            while len(content) >= _PAGE and (more := os.read(descriptor, 16 * _PAGE)):
+                content += more
+        finally:
+            os.close(descriptor)
     except OSError:  # gone, or another user's
         return None
+    return content
+
+
+def is_working(pid: int) -> bool:
+    """Whether any of its threads is runnable or waits for the disk."""
+    stats = (_read(f"/proc/{pid}/task/{thread}/stat") or b"" for thread in numbered(f"/proc/{pid}/task"))
+    return any(line.rpartition(b") ")[2][:1] in (b"R", b"D") for line in stats)
 
 
 def stat(entry: int | str) -> Stat | None:
@@ -80,7 +93,14 @@ def numbered(folder: str = "/proc") -> set[int]:
 
 def members(pids: Iterable[int], sessions: Collection[int], marker: str, since: int) -> dict[int, Stat]:
     """The living among `pids` that are in one of the sessions, inherited the marker, or descend from such."""
-    young = {pid: s for pid in pids if (s := stat(pid)) and s.started >= since}
+    return _members(_young(pids, since), sessions, marker)
+
+
+def _young(pids: Iterable[int], since: int) -> dict[int, Stat]:
+    return {pid: s for pid in pids if (s := stat(pid)) and s.started >= since}
+
+
+def _members(young: dict[int, Stat], sessions: Collection[int], marker: str) -> dict[int, Stat]:
     found = {pid for pid, s in young.items() if s.session in sessions or _inherited(pid, marker)}
     while children := {pid for pid, s in young.items() if s.parent in found} - found:
         found |= children
@@ -96,10 +116,13 @@ def kill(sessions: Collection[int], marker: str, since: int) -> None:
     known = set(sessions)
     deadline = time.monotonic() + _KILL_PATIENCE
     cleared: set[int] = set()
+    elders: set[int] = set()
     # One that forks and exits during a scan is missed by it, so those born meanwhile are looked at too.
     while (unseen := numbered() - cleared) and time.monotonic() < deadline:
-        living = members(unseen, known, marker, since)
-        cleared = set() if living else cleared | unseen
+        young = _young(unseen, since)
+        elders |= unseen - young.keys()
+        living = _members(young, known, marker)
+        cleared = elders if living else cleared | unseen
         for pid, member in living.items():
             known.add(member.session)
             with contextlib.suppress(OSError):

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from killpoint import loop, schedulers
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.base import Cluster
+from killpoint.clusters.waiting import throttled
 from killpoint.errors import Cancelled, Unavailable
+from killpoint.forks import Forks
 from killpoint.objects import Object
 from killpoint.observer import Observer
 from killpoint.pace import Pace
 from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job
+
+_LOOK_SECONDS = 0.1
 
 
 class Lab:
@@ -29,6 +33,8 @@ class Lab:
         self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
         loop.run(self.observer.refresh())
         self.pace = Pace()
+        self.forks = Forks()
+        self.recent_trouble = throttled(self.trouble, _LOOK_SECONDS)
 
     @property
     def components(self) -> dict[str, str]:
@@ -91,6 +97,7 @@ class Lab:
         return self.cluster.trouble() or next(filter(None, (s.trouble() for s in running)), None)
 
     def close(self) -> None:
+        self.forks.close()
         loop.run(self.pace.close())
         loop.run(self.observer.close())
         for scheduler in self._schedulers.values():

@@ -15,9 +15,7 @@ _loop: asyncio.AbstractEventLoop | None = None
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     # uvloop can flush TLS records to a peer that has just been killed. That is only a lost connection.
-    transport = context.get("transport")
-    is_lost = transport is not None and transport.is_closing()
-    if not (is_lost and "the handler is closed" in str(context.get("exception"))):
+    if not ("transport" in context and "the handler is closed" in str(context.get("exception"))):
         loop.default_exception_handler(context)
 
 

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, Self
@@ -103,9 +104,56 @@ def child_env(extra: Mapping[str, str] = {}) -> dict[str, str]:
     return {**env, **extra}
 
 
-class Process:
+class Child(ABC):
     """A program and everything it starts. Call `kill` when done with it, even if it has exited."""
 
+    def __init__(self) -> None:
+        _guard_pipe()
+        self._variable = f"{_MARKER}{next(_serials)}"
+        self._lock = threading.Lock()
+        self._killed = False
+
+    def _marked(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {**env, self._variable: "1"}
+
+    def _adopt(self, pid: int) -> None:
+        """Of the first process, which leads a session of its own."""
+        self.pid = pid
+        _tell_guard("session", pid, keep=True)
+        self._tree = Tree(pid, f"{self._variable}=")
+
+    @abstractmethod
+    def poll(self) -> int | None:
+        """The first process's exit status, or minus its signal. None while it runs."""
+
+    @abstractmethod
+    def on_exit(self, callback: Callable[[], None]) -> None: ...
+
+    @abstractmethod
+    def _reap(self) -> None:
+        """Only `kill` does, so that no stranger can be given the id that names the session."""
+
+    def terminate(self) -> None:
+        """SIGTERM to the first process alone, as a kubelet sends it."""
+        with self._lock:
+            if not self._killed:
+                os.kill(self.pid, signal.SIGTERM)
+
+    def kill(self) -> None:
+        """SIGKILL the whole tree, and return once it is dead."""
+        with self._lock:
+            if not self._killed:
+                self._tree.kill()
+                _tell_guard("session", self.pid, keep=False)
+                self._killed = True
+                self._reap()
+
+    def busy(self) -> bool:
+        """Whether any thread of the tree is runnable or waits for the disk."""
+        return not self._killed and self._tree.busy()
+
+
+class Process(Child):
     def __init__(
         self,
         argv: Sequence[str],
@@ -113,30 +161,24 @@ class Process:
         env: Mapping[str, str],
         cwd: Path | None = None,
         output: int | IO[bytes],
+        stdin: int = subprocess.DEVNULL,
     ) -> None:
-        _guard_pipe()
-        variable = f"{_MARKER}{next(_serials)}"
+        super().__init__()
         self._popen = subprocess.Popen(
             argv,
-            env={**env, variable: "1"},
+            env=self._marked(env),
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=output,
             stderr=output,
             start_new_session=True,
         )
-        self.pid = self._popen.pid
-        _tell_guard("session", self.pid, keep=True)
-        self._tree = Tree(self.pid, f"{variable}=")
-        self._lock = threading.Lock()
-        self._killed = False
+        self._adopt(self._popen.pid)
 
     def poll(self) -> int | None:
-        """The first process's exit status, or minus its signal. None while it runs."""
         if self._killed:
             return self._popen.poll()
         try:
-            # Left unreaped until `kill`, so that no stranger can be given its id, which names the session.
             result = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except ChildProcessError:  # `kill` reaped it just now
             return self._popen.wait()
@@ -152,24 +194,8 @@ class Process:
 
         threading.Thread(target=watch, daemon=True).start()
 
-    def terminate(self) -> None:
-        """SIGTERM to the first process alone, as a kubelet sends it."""
-        with self._lock:
-            if not self._killed:
-                os.kill(self.pid, signal.SIGTERM)
-
-    def kill(self) -> None:
-        """SIGKILL the whole tree, and return once it is dead."""
-        with self._lock:
-            if not self._killed:
-                self._tree.kill()
-                _tell_guard("session", self.pid, keep=False)
-                self._killed = True
-                self._popen.poll()
-
-    def busy(self) -> bool:
-        """Whether any thread of the tree is runnable or waits for the disk."""
-        return not self._killed and self._tree.busy()
+    def _reap(self) -> None:
+        self._popen.poll()
 
 
 class Tree:
@@ -188,11 +214,7 @@ class Tree:
         everyone = guard.numbered()
         tree = guard.members(everyone - self._strangers, {self._leader}, self._marker, self._started)
         self._strangers = everyone - tree.keys()
-        return any(
-            (stat := guard.stat(f"{pid}/task/{thread}")) and stat.state in b"RD"
-            for pid in tree
-            for thread in guard.numbered(f"/proc/{pid}/task")
-        )
+        return any(map(guard.is_working, tree))
 
 
 class Outcome(NamedTuple):

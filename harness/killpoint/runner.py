@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from killpoint.errors import UsageError
-from killpoint.processes import Process, child_env
+from killpoint.forks import Forks
+from killpoint.processes import Child, Process, child_env
 from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job, fill, scripts_folder
 
@@ -33,13 +34,13 @@ class Runner(Protocol):
         """Finish with it, and return its output."""
 
 
-def for_job(job: Job, wake: Callable[[], None]) -> Runner:
+def for_job(job: Job, wake: Callable[[], None], forks: Forks | None = None) -> Runner:
     """`wake` may be called when it exits, which saves waiting for the next `poll`."""
     if job.image:
         from killpoint.containers import ContainerRunner  # needs an extra
 
         return ContainerRunner(job)
-    return CommandRunner(job, wake)
+    return CommandRunner(job, wake, forks)
 
 
 class Tail:
@@ -59,10 +60,11 @@ class Tail:
 class CommandRunner:
     proxied = True
 
-    def __init__(self, job: Job, wake: Callable[[], None]) -> None:
+    def __init__(self, job: Job, wake: Callable[[], None], forks: Forks | None = None) -> None:
         self._job = job
+        self._forks = None if job.env else forks  # a variable can change how Python starts
         self._wake = wake
-        self._process: Process | None = None
+        self._process: Child | None = None
         self._tail = Tail()
         reading, self._writing = os.pipe()
         self._reader = threading.Thread(target=self._read, args=(reading,), daemon=True)
@@ -83,8 +85,9 @@ class CommandRunner:
         # A program of this virtual environment expects it to be active: pyspark looks for its `python3`.
         folders = [env.get("PATH", os.defpath), scripts_folder()]
         env["PATH"] = os.pathsep.join(folders[::-1] if Path(argv[0]).parent == Path(folders[1]) else folders)
+        forked = self._forks.start(argv, env, job.folder, self._writing) if self._forks else None
         try:
-            self._process = Process(argv, env=env, cwd=job.folder, output=self._writing)
+            self._process = forked or Process(argv, env=env, cwd=job.folder, output=self._writing)
         except OSError as error:
             raise UsageError(
                 f"cannot run {job.command[0]}: {error.strerror}. If it is a script, look at its #! line."

@@ -15,6 +15,7 @@ class Identity(NamedTuple):
     def context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         context.load_cert_chain(self.certificate, self.key)
+        context.set_ecdh_curve("prime256v1")  # every client has it, and P-384 takes ten times as long
         return context
 
 

@@ -37,9 +37,9 @@ class Move(Protocol):
     def play(self, trial: "Trial") -> None: ...
 
 
-def _runner(job: Job, schedulers: Sequence[Scheduler], wake: Callable[[], None]) -> runner.Runner:
+def _runner(lab: Lab, job: Job, schedulers: Sequence[Scheduler], wake: Callable[[], None]) -> runner.Runner:
     if job.has_program:
-        return runner.for_job(job, wake)
+        return runner.for_job(job, wake, lab.forks)
     if copy := schedulers[0].host.copy():  # through the proxy it sees this trial's pods alone
         return runner.CommandRunner(job.model_copy(update={"command": copy[0], "env": copy[1]}), wake)
     return runner.SchedulerRunner(schedulers[0])
@@ -91,7 +91,7 @@ class Trial:
 
         self.injector = Injector(self)
         self.proxy = self.open_proxy(self.injector, undo)
-        program = _runner(job, schedulers, self.recorder.changed.set)
+        program = _runner(lab, job, schedulers, self.recorder.changed.set)
         self.subject = Supervisor(program, self.proxy, lab.proxy_ca, self.recorder, rerun=rerun)
         undo.callback(self.subject.close)
         for path in job.setup:
@@ -203,7 +203,7 @@ class Trial:
 
     def _keep_going(self) -> None:
         self.lab.check_cancelled()
-        if trouble := self.lab.trouble():
+        if trouble := self.lab.recent_trouble():
             raise Unanswerable(trouble)
         if self.injector.writes > limits.WRITES:
             raise Unanswerable(

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from killpoint_reference.errors import ApiError
 from killpoint_reference.kubeconfig import Config
-from killpoint_reference.objects import GROUP, Object, deleting, same_origin
+from killpoint_reference.objects import GROUP, Object, deleting, essence, same_origin
 
 T = TypeVar("T")
 
@@ -116,29 +116,36 @@ class Api:
         self._request("DELETE", self._path(kind, labelSelector=selector))
 
     def changes(self, kind: str, selector: str = "") -> Iterator[bool]:
-        """Yield once, and then whenever something may have changed: whether any object may exist.
+        """Yield once a watch is open, and whenever something may have changed: whether any object may exist.
 
         Ends if the kind is not served.
         """
         while True:
             try:
-                listing = self._request("GET", self._path(kind, labelSelector=selector, limit="1"))
-                yield bool(listing["items"] or listing["metadata"].get("continue"))
-                yield from self._watch(kind, selector, listing["metadata"]["resourceVersion"])
+                yield from self._watch(kind, selector)
             except ApiError as error:
                 if error.code == 404:
                     return
                 yield True  # the caller's own reads will tell whether the trouble lasts
             time.sleep(BACKOFF)
 
-    def _watch(self, kind: str, selector: str, version: str) -> Iterator[bool]:
-        query = {"watch": "1", "resourceVersion": version, "timeoutSeconds": str(_WATCH_SECONDS)}
+    def _watch(self, kind: str, selector: str) -> Iterator[bool]:
+        # From version 0 it begins with all that exists, so it needs no list and cannot be too old.
+        query = {"watch": "1", "resourceVersion": "0", "timeoutSeconds": str(_WATCH_SECONDS)}
         path = self._path(kind, "", "", labelSelector=selector, **query)
+        known: dict[str, object] = {}
         with closing(self._connect(_WATCH_SECONDS + _PATIENCE)) as connection, self._answering(connection):
-            for line in self._send(connection, "GET", path):
-                if json.loads(line)["type"] == "ERROR":  # usually 410: list again
+            lines = self._send(connection, "GET", path)
+            yield False
+            for event in map(json.loads, lines):
+                if event["type"] == "ERROR":
                     return
-                yield True
+                uid, now = event["object"]["metadata"]["uid"], essence(event["object"])
+                before = known.pop(uid, None)
+                if event["type"] != "DELETED":
+                    known[uid] = now
+                if before != known.get(uid):
+                    yield True
 
     def _path(self, kind: str, name: str = "", subresource: str = "", **query: str) -> str:
         version, plural = _KINDS[kind]

@@ -62,7 +62,10 @@ def _read(path: Path) -> Config:
     token = (
         (path.parent / user["tokenFile"]).read_text().strip() if "tokenFile" in user else user.get("token")
     )
-    return Config(server, _tls(cluster, user, path.parent), token, context.get("namespace") or "default")
+    tls = _tls(cluster, user, path.parent)
+    if server.hostname == "127.0.0.1":  # each watch is a handshake, and some systems prefer a slow curve
+        tls.set_ecdh_curve("prime256v1")
+    return Config(server, tls, token, context.get("namespace") or "default")
 
 
 def _tls(cluster: Object, user: Object, folder: Path) -> ssl.SSLContext:

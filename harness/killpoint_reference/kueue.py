@@ -1,6 +1,7 @@
 """Kueue's side of a job. Once admitted it is the Workload, not the queue label, that says where pods go."""
 
 import time
+from functools import cache, partial
 
 from killpoint_reference.api import Api, manifest
 from killpoint_reference.errors import ApiError, TerminalError
@@ -37,10 +38,10 @@ def placement(api: Api, workload: Object) -> Placement:
         s["name"]: s["template"]["spec"].get("nodeSelector", {}) for s in workload["spec"]["podSets"]
     }
     updates = [u for check in status.get("admissionChecks", []) for u in check.get("podSetUpdates", [])]
-    placed = {}
+    placed, flavor = {}, cache(partial(_flavor, api))
     for assignment in status["admission"]["podSetAssignments"]:
         role = assignment["name"]
-        additions = [_flavor(api, name) for name in sorted(set(assignment.get("flavors", {}).values()))]
+        additions = [flavor(name) for name in sorted(set(assignment.get("flavors", {}).values()))]
         placed[role] = _merge(role, selectors[role], additions + [u for u in updates if u["name"] == role])
     return placed
 

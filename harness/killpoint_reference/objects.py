@@ -31,6 +31,14 @@ def deleting(obj: Object) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
+def essence(obj: Object) -> object:
+    """What a decision can depend on. Of a pod that leaves out its placing and its containers' reports."""
+    meta = obj["metadata"]
+    if obj["kind"] != "Pod":
+        return meta["resourceVersion"]
+    return phase(obj), deleting(obj), owners(obj), meta.get("labels"), meta.get("annotations")
+
+
 def with_role(pods: Iterable[Object], *roles: str) -> list[Object]:
     return [pod for pod in pods if label(pod, ROLE) in roles]
 

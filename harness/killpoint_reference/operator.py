@@ -15,6 +15,7 @@ from killpoint_reference.gangs import Gangs
 from killpoint_reference.kueue import QUEUE_LABEL
 from killpoint_reference.objects import APP_ID, Object, label
 
+_OPENING = 1
 _GATHER = 0.03  # events come in bursts, and one pass serves a whole burst
 
 
@@ -30,8 +31,10 @@ class Operator:
 
     def run(self) -> NoReturn:
         self.check_cluster()
-        self.watch("Pod", APP_ID)
-        self.watch("Workload")
+        opening = [self.watch("Pod", APP_ID), self.watch("Workload")]
+        for opened in opening + [self.watch(controller.kind) for controller in self.controllers]:
+            opened.wait(_OPENING)  # each wakes us as it opens, and one pass serves them all
+        time.sleep(_GATHER)
         while True:
             self.wake.clear()
             reported, self.problems = self.problems, set()
@@ -66,16 +69,21 @@ class Operator:
         except Error as error:
             self.problems.add(f"{what}: {error}")
 
-    def watch(self, kind: str, selector: str = "") -> None:
+    def watch(self, kind: str, selector: str = "") -> threading.Event:
+        opened = threading.Event()
+
         def follow() -> None:
             for may_exist in Api(self.api.config).changes(kind, selector):
                 if may_exist:
                     self.in_use.add(kind)
                 self.wake.set()
+                opened.set()
+            opened.set()
 
         if kind not in self.watchers or not self.watchers[kind].is_alive():
             self.watchers[kind] = threading.Thread(target=follow, daemon=True)
             self.watchers[kind].start()
+        return opened
 
     def check_cluster(self) -> None:
         """Stop at once for the mistakes that waiting will not mend."""

@@ -44,8 +44,10 @@ def _needs_kubelet(pod: Object) -> bool:
 
 async def _report(api: AsyncApi, pod: Object, status: Object) -> None:
     # Conditional on the version, so that a late "Running" cannot revive a finished pod.
-    unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-    await api.patch(pod, {"metadata": unchanged, "status": status}, "status")
+    # A patch, and an answer in JSON, would cost the API server twice as much.
+    metadata = {key: value for key, value in pod["metadata"].items() if key != "managedFields"}
+    whole = pod | {"metadata": metadata, "status": pod["status"] | status}
+    await api.request("PUT", f"{_path(pod)}/status", whole, accept="application/vnd.kubernetes.protobuf")
 
 
 async def finish(api: AsyncApi, pod: Object, *, failed: bool) -> None:

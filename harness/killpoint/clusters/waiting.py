@@ -33,7 +33,7 @@ def until(
 
 
 def throttled(look: Callable[[], str | None], seconds: float = 1) -> Callable[[], str | None]:
-    """Every trial asks for trouble at every tick, which is too often to ask another process."""
+    """Every trial asks for trouble at every tick, which is too often to look."""
     last: tuple[float, str | None] = (-seconds, None)
 
     def answer() -> str | None:

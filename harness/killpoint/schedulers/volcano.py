@@ -100,7 +100,7 @@ class VolcanoProcesses(Host):
         config = self._cluster.folder / "volcano" / "scheduler.json"
         config.parent.mkdir(exist_ok=True)
         config.write_text(configuration(self._cluster.site))
-        own = [f"--scheduler-conf={config}", "--schedule-period=100ms", "--cache-dump-dir=.", "-v=2"]
+        own = [f"--scheduler-conf={config}", "--schedule-period=250ms", "--cache-dump-dir=.", "-v=2"]
         scheduler, controllers = self._binaries
         with stopped_on_error(self.stop):
             self._controllers.start([controllers, *shared, "--controllers=pg-controller,queue-controller"])
