@@ -48,15 +48,33 @@ class _Room:
                 self._emptied.notify_all()
 
 
+class _Places:
+    """The places that one trial has taken. It leaves them as it ends, or earlier."""
+
+    def __init__(self) -> None:
+        self._taken: list[threading.Semaphore] = []
+
+    def take(self, among: threading.Semaphore) -> None:
+        among.acquire()
+        self._taken.append(among)
+
+    def leave(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._taken.pop().release()
+
+
 class Player:
     def __init__(self, lab: Lab, store: Store, width: int | None) -> None:
         cores = len(os.sched_getaffinity(0))
         # Most trials mostly wait, unless their pods have to be started.
         self.width = width or min(12, cores + 1 if lab.cluster.runs_pods else 3 * cores)
+        self._slots = threading.Semaphore(self.width)
         self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._lab = lab
         self._store = store
-        self._pool = ThreadPoolExecutor(self.width, thread_name_prefix="killpoint-trial")
+        # The other threads are for trials that have made way.
+        self._pool = ThreadPoolExecutor(2 * self.width, thread_name_prefix="killpoint-trial")
         self._lock = threading.Lock()
         self._room = _Room()
         # Suites that differ only in their checks judge the same histories.
@@ -110,9 +128,9 @@ class Player:
             with self._turn:
                 wait([future := self._submit(sweep, learnt, chain, attempt)])
         elif sweep.job.model_dump_json() in self._heavy:
-            self._cores.acquire()
-            future = self._submit(sweep, learnt, chain, attempt)
-            future.add_done_callback(lambda _: self._cores.release())
+            (places := _Places()).take(self._cores)
+            future = self._submit(sweep, learnt, chain, attempt, places)
+            future.add_done_callback(lambda _: places.leave())
         else:
             future = self._submit(sweep, learnt, chain, attempt)
         return future
@@ -122,21 +140,29 @@ class Player:
         history.job = sweep.job
         return history
 
-    def _submit(self, sweep: Sweep, learnt: History | None, chain: Chain, attempt: int) -> Future[Played]:
+    def _submit(
+        self, sweep: Sweep, learnt: History | None, chain: Chain, attempt: int, places: _Places | None = None
+    ) -> Future[Played]:
         steps = tuple(learnt.plan[fault.step - 1] for fault in chain if learnt and fault.step)
         compares = bool(chain) and sweep.compares
         patient = learnt is None and sweep.job.is_operator and "progress" in sweep.checks
         key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, compares, patient, attempt)
         with self._lock:
             if key not in self._played:
-                self._played[key] = self._pool.submit(self._play, sweep, learnt, chain, patient)
+                self._played[key] = self._pool.submit(
+                    self._play, sweep, learnt, chain, patient, places or _Places()
+                )
             return self._played[key]
 
-    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool) -> Played:
-        with self._room.enter(alone=any(fault.exclusive for fault in chain)):
-            self._lab.check_cancelled()
-            history = blank(sweep.job, sweep.scenario, learnt)
-            play(self._lab, history, sweep.scenario, chain, patient=patient)
+    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool, places: _Places) -> Played:
+        places.take(self._slots)
+        try:
+            with self._room.enter(alone=any(fault.exclusive for fault in chain)):
+                self._lab.check_cancelled()
+                history = blank(sweep.job, sweep.scenario, learnt)
+                play(self._lab, history, sweep.scenario, chain, patient=patient, make_way=places.leave)
+        finally:
+            places.leave()
         self._lab.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)

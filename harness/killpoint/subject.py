@@ -1,5 +1,6 @@
 """Subjects and their jobs, from a subject file or from the command line."""
 
+import functools
 import json
 import os
 import re
@@ -226,6 +227,7 @@ class Job(JobEntry):
             documents.manifests(path, fill(documents.read_text(path), blanks))
 
 
+@functools.cache
 def scripts_folder() -> str:
     return sysconfig.get_path("scripts")
 

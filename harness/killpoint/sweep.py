@@ -1,6 +1,6 @@
 """A sweep: a clean trial, then one trial for each step and fault."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from killpoint import plan
@@ -55,7 +55,15 @@ def blank(job: Job, scenario: Scenario, learnt: History | None = None) -> Histor
     return history
 
 
-def play(lab: Lab, history: History, scenario: Scenario, chain: Chain, *, patient: bool = False) -> History:
-    trial = Trial(lab, history, chain, patient=patient)
+def play(
+    lab: Lab,
+    history: History,
+    scenario: Scenario,
+    chain: Chain,
+    *,
+    patient: bool = False,
+    make_way: Callable[[], None] = lambda: None,
+) -> History:
+    trial = Trial(lab, history, chain, patient=patient, make_way=make_way)
     trial.play(scenario.moves, flavor=scenario.flavor, rerun=scenario.rerun)
     return history

@@ -48,9 +48,12 @@ def _runner(lab: Lab, job: Job, schedulers: Sequence[Scheduler], wake: Callable[
 class Trial:
     """What scenarios and faults act on. `play` tells the story."""
 
-    def __init__(self, lab: Lab, history: History, faults: Chain, *, patient: bool = False) -> None:
+    def __init__(
+        self, lab: Lab, history: History, faults: Chain, *, patient: bool, make_way: Callable[[], None]
+    ) -> None:
         """A `patient` clean run waits out the subject's timers, since others will be compared with it."""
         self.patient = patient
+        self.make_way = make_way  # lets another trial begin before this one ends
         self.lab = lab
         self.api = lab.cluster.api
         self.history = history

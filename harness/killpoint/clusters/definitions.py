@@ -17,8 +17,8 @@ def define(api: Api, crds: Sequence[Object], put: Callable[[Object], Object]) ->
             if error.code in (400, 404, 422) or "failed to create typed patch" in str(error):
                 raise UsageError(f"the CRD {crd['metadata']['name']} was refused: {error}") from error
             raise
-        served = [version["name"] for version in spec["versions"] if version["served"]]
-        wanted |= {(f"{spec['group']}/{version}", spec["names"]["plural"]) for version in served}
+        versions = [version["name"] for version in spec["versions"] if version["served"]]
+        wanted |= {(f"{spec['group']}/{version}", spec["names"]["plural"]) for version in versions}
 
     def established(crd: Object) -> bool:
         conditions = {c["type"]: c for c in api.get(crd)["status"].get("conditions") or []}
@@ -26,7 +26,11 @@ def define(api: Api, crds: Sequence[Object], put: Callable[[Object], Object]) ->
             raise UsageError(f"the CRD {crd['metadata']['name']} was refused: {names['message']}")
         return bool(conditions.get("Established", {}).get("status") == "True")
 
-    def discovered() -> bool:
-        return wanted <= {(r.api_version, r.plural) for r in loop.run(api.aio.discover())}
+    pending = list(crds)
 
-    return lambda: all(map(established, crds)) and discovered()
+    def served() -> bool:
+        while pending and established(pending[0]):  # reading a large one again would delay the others
+            del pending[0]
+        return not pending and wanted <= {(r.api_version, r.plural) for r in loop.run(api.aio.discover())}
+
+    return served

@@ -41,6 +41,8 @@ class AwaitCollection:
 
         if _is_stuck(trial):
             return trial.mark(END)
+        if history.state() and not (trial.subject.running or trial.lab.cluster.runs_pods):
+            trial.make_way()  # all that is left is to wait, and no real node is kept from others
         is_clear = trial.wait(lambda state: not state, history.settle)
         come_to_rest(trial, END)
         for scheduler in trial.sandbox.schedulers:
