@@ -1,7 +1,8 @@
 """What the trials of a run share: the cluster, its observer and its schedulers."""
 
+import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from killpoint import loop, schedulers
 from killpoint.clusters.attached import Attached
@@ -12,6 +13,7 @@ from killpoint.forks import Forks
 from killpoint.objects import Object
 from killpoint.observer import Observer
 from killpoint.pace import Pace
+from killpoint.progress import step
 from killpoint.schedulers.base import Scheduler
 from killpoint.subject import Job
 
@@ -44,6 +46,25 @@ class Lab:
     def install_crds(self, crds: Sequence[Object]) -> None:
         self.cluster.install_crds(crds)
         loop.run(self.observer.refresh())
+
+    def install_together(self, versions: Mapping[str, str]) -> None:
+        """Schedulers that are built, by name. One's waits then overlap the others' work."""
+        with self._lock, contextlib.ExitStack() as on_error:
+            new: dict[str, Scheduler] = {}
+            for name in (name for name in versions if name not in self._schedulers):
+                with contextlib.suppress(Unavailable):  # its jobs will be told
+                    new[name] = schedulers.create(name, self.cluster, versions[name])
+                    on_error.callback(new[name].host.release)
+            if len(new) > 1:
+                with step("Installing the schedulers' CRDs", estimate=6):
+                    self.cluster.install_crds([crd for s in new.values() for crd in s.host.definitions()])
+                    for scheduler in new.values():
+                        scheduler.host.head_start()
+                for scheduler in new.values():
+                    scheduler.install()
+                self._schedulers |= new
+                loop.run(self.observer.refresh())
+            on_error.pop_all()
 
     def scheduler(self, name: str, version: str = "") -> Scheduler:
         """A scheduler, built and installed when it is first needed."""

@@ -10,7 +10,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from killpoint import containers, known, progress, redact, stages, verdicts
+from killpoint import containers, known, progress, redact, schedulers, stages, verdicts
 from killpoint.clusters import choice
 from killpoint.clusters.site import Site
 from killpoint.errors import ExitStatus, KillpointError, Unavailable, UsageError
@@ -97,6 +97,7 @@ class Run:
     def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """Run sweeps, in stages of those that can share the cluster as it then is."""
         trials = []
+        self._install_built(sweeps)
         for stage in stages.split(sweeps, self.lab) if sweeps else ():
             ready = []
             for sweep in stage:
@@ -113,6 +114,17 @@ class Run:
             if self.lab.cluster.shared:  # others are waiting for its schedulers
                 self.lab.resume()
         return trials
+
+    def _install_built(self, sweeps: Sequence[Sweep]) -> None:
+        asked = (spec.partition("@") for sweep in sweeps for spec in sweep.job.schedulers or ())
+        versions: dict[str, str] = {}
+        for name, _, wanted in asked:
+            versions.setdefault(name, self._version(name, wanted))
+        if len(versions) > 1 and not (self.lab.cluster.lasting or self.lab.cluster.runs_pods):
+            own = self.options.site.program
+            self.lab.install_together(
+                {name: v for name, v in versions.items() if schedulers.is_built(f"{name}@{v}", own)}
+            )
 
     def prepare(self, job: Job, chains: Sequence[Chain] = ()) -> Job:
         """Get the cluster ready for a job. One that tests a scheduler alone takes its version."""
@@ -138,9 +150,14 @@ class Run:
                 job = job.model_copy(update={"version": scheduler.version})
         return job
 
+    def _asked(self, name: str) -> str:
+        return next((spec for spec in self.options.named if spec.partition("@")[0] == name), "")
+
+    def _version(self, name: str, wanted: str) -> str:
+        return (self._asked(name).partition("@")[2] or wanted).removeprefix("v")
+
     def _scheduler(self, name: str, wanted: str) -> Scheduler:
-        asked = next((spec for spec in self.options.named if spec.partition("@")[0] == name), "")
-        wanted = (asked.partition("@")[2] or wanted).removeprefix("v")
+        asked, wanted = self._asked(name), self._version(name, wanted)
         try:
             scheduler = self.lab.scheduler(name, wanted)
             if wanted and scheduler.version not in (wanted, "custom"):

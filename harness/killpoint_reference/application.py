@@ -41,7 +41,8 @@ class Applications(Controller):
         driver = driver or self.api.ensure(wanted)
         for resource in manifests.pre_resources(job):
             self.put(owned_by(driver, resource))
-        self.gangs.reconcile(self.api.items("Pod", f"{APP_ID}={job.name}"))
+        if job.gang:
+            self.gangs.reconcile(self.api.items("Pod", f"{APP_ID}={job.name}"))
         # The gate opens only once this is recorded, so a driver that has run is never made again.
         return {"driverUID": driver["metadata"]["uid"]}
 

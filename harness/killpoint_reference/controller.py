@@ -106,7 +106,8 @@ class Controller(ABC):
         return {role: {"nodeSelector": root["spec"].get("nodeSelector", {})} for role in self.roles}
 
     def workload(self, root: Object) -> Object | None:
-        return kueue.find(self.api, root)
+        started_outside = root.get("status", {}).get("admitted") is False
+        return None if started_outside else kueue.find(self.api, root)
 
     def release(self, workload: Object) -> None:
         self.api.delete(workload)

@@ -15,7 +15,6 @@ from killpoint_reference.gangs import Gangs
 from killpoint_reference.kueue import QUEUE_LABEL
 from killpoint_reference.objects import APP_ID, Object, label
 
-_OPENING = 1
 _GATHER = 0.03  # events come in bursts, and one pass serves a whole burst
 
 
@@ -31,10 +30,8 @@ class Operator:
 
     def run(self) -> NoReturn:
         self.check_cluster()
-        opening = [self.watch("Pod", APP_ID), self.watch("Workload")]
-        for opened in opening + [self.watch(controller.kind) for controller in self.controllers]:
-            opened.wait(_OPENING)  # each wakes us as it opens, and one pass serves them all
-        time.sleep(_GATHER)
+        self.watch("Pod", APP_ID)
+        self.watch("Workload")
         while True:
             self.wake.clear()
             reported, self.problems = self.problems, set()
@@ -69,27 +66,34 @@ class Operator:
         except Error as error:
             self.problems.add(f"{what}: {error}")
 
-    def watch(self, kind: str, selector: str = "") -> threading.Event:
-        opened = threading.Event()
+    def watch(self, kind: str, selector: str = "") -> bool:
+        """Watch a kind, unless we do already. False if that has just failed."""
+
+        def heard(may_exist: bool) -> None:
+            if may_exist:
+                self.in_use.add(kind)
+            self.wake.set()
 
         def follow() -> None:
-            for may_exist in Api(self.api.config).changes(kind, selector):
-                if may_exist:
-                    self.in_use.add(kind)
-                self.wake.set()
-                opened.set()
-            opened.set()
+            for may_exist in changes:
+                heard(may_exist)
 
-        if kind not in self.watchers or not self.watchers[kind].is_alive():
-            self.watchers[kind] = threading.Thread(target=follow, daemon=True)
-            self.watchers[kind].start()
-        return opened
+        if kind in self.watchers and self.watchers[kind].is_alive():
+            return True
+        changes = Api(self.api.config).changes(kind, selector)
+        if (failed := next(changes, None)) is None:  # one that has just opened has seen nothing yet
+            return False
+        heard(failed)
+        self.watchers[kind] = threading.Thread(target=follow, daemon=True)
+        self.watchers[kind].start()
+        return not failed
 
     def check_cluster(self) -> None:
         """Stop at once for the mistakes that waiting will not mend."""
         for controller in self.controllers:
             try:
-                self.api.items(controller.kind)
+                if not self.watch(controller.kind):
+                    self.api.items(controller.kind)
             except ApiError as error:
                 if error.code == 404:
                     advice = "apply fixtures/reference/crds.yaml"

@@ -63,8 +63,8 @@ class Daemon:
         # etcd reads any of its flags from the environment, listeners included.
         clean = {name: value for name, value in child_env(env).items() if not name.startswith("ETCD_")}
         clean.setdefault("GOGC", "300")  # a fifth less processor time, for some memory
-        # Threads that look for work on cores that others keep busy cost a tenth more.
-        clean.setdefault("GOMAXPROCS", str(max(1, len(os.sched_getaffinity(0)) - 1)))
+        if self.name != "kube-apiserver":  # threads that look for work on busy cores cost a tenth more
+            clean.setdefault("GOMAXPROCS", str(max(1, len(os.sched_getaffinity(0)) // 2)))
         try:
             with self._log.open("wb") as log:
                 self._process = Process([str(arg) for arg in argv], env=clean, cwd=self._folder, output=log)

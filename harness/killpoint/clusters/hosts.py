@@ -6,6 +6,7 @@ from collections.abc import Callable
 from killpoint.clusters import waiting
 from killpoint.clusters.daemon import Daemon
 from killpoint.errors import KillpointError, Unavailable
+from killpoint.objects import Object
 
 Copy = tuple[list[str], dict[str, str]]  # a command, and its environment
 
@@ -20,6 +21,13 @@ class Host(ABC):
     @abstractmethod
     def install(self) -> None:
         """Put its definitions and configuration in the cluster and start it, or raise Unavailable."""
+
+    def definitions(self) -> list[Object]:
+        """The CRDs that `install` will want, where they can be installed beforehand."""
+        return []
+
+    def head_start(self) -> None:  # noqa: B027
+        """Begin what `install` would otherwise have to wait for."""
 
     @abstractmethod
     def start(self) -> None:

@@ -7,6 +7,7 @@ from killpoint.clusters import flavors, pod_status
 from killpoint.errors import ApiError
 
 _PODS = "/api/v1/pods"
+_PLACED = "spec.nodeName!="
 _CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}
 _FLAVOR_OF: dict[str, str | None] = {"node-1": None, "node-2": None} | {
     f"node-{flavor}": flavor for flavor in flavors.FLAVORS
@@ -94,10 +95,11 @@ class Nodes:
     async def _watch(self) -> None:
         while True:
             try:
-                listing = await self._api.request("GET", _PODS)
+                listing = await self._api.request("GET", f"{_PODS}?fieldSelector={_PLACED}")
                 for pod in listing["items"]:
                     self._seen(pod)
-                async for event, pod in self._api.watch(_PODS, listing["metadata"]["resourceVersion"]):
+                version = listing["metadata"]["resourceVersion"]
+                async for event, pod in self._api.watch(_PODS, version, fieldSelector=_PLACED):
                     if event in ("ADDED", "MODIFIED"):
                         self._seen(pod)
             except ApiError:

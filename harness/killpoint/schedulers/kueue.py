@@ -1,6 +1,5 @@
 """Kueue with no job integration: it admits the Workloads that a subject makes."""
 
-import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from killpoint import documents, loop, objects, programs
 from killpoint.api import Object
 from killpoint.clusters import flavors
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.daemon import Daemon, PortTaken, on_free_port, stopped_on_error
+from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.hosts import DaemonHost
 from killpoint.clusters.site import Site
 from killpoint.errors import Unavailable, UsageError
@@ -120,12 +119,22 @@ class KueueProcess(DaemonHost):
         self._cluster = cluster
         self._daemon = Daemon("kueue", cluster.folder)
         self._webhooks = Webhooks(cluster.folder)
-        self._port = 0
+        self._port = free_port()
+        self._is_registered = False  # the API server looks for its webhooks at that port
+        self._is_starting = False
+
+    def definitions(self) -> list[Object]:
+        return [self._webhooks.with_conversion(crd, self._port) for crd in self._crds]
+
+    def head_start(self) -> None:
+        if not self._is_starting:
+            self._cluster.create_namespace(NAMESPACE)
+            self._cluster.api.apply(self._webhooks.secret())
+            self._launch(self._port)
 
     def install(self) -> None:
         with step(f"Starting Kueue {self.version}", estimate=8), stopped_on_error(self.stop):
-            self._cluster.create_namespace(NAMESPACE)
-            self._cluster.api.apply(self._webhooks.secret())
+            self.head_start()
             self.start()
 
     def _configuration(self, port: int) -> Object:
@@ -141,25 +150,28 @@ class KueueProcess(DaemonHost):
         }
 
     def start(self) -> None:
-        credentials = self._cluster.kubeconfig
         with stopped_on_error(self.stop):
             # Keep the port if it can be had: a new one changes the CRDs, which ends every watch on them.
-            if self._port:
-                with contextlib.suppress(PortTaken):
-                    return self._start_on(self._port, credentials)
-            return on_free_port(lambda port: self._start_on(port, credentials))
+            on_free_port(self._start_on, self._port)
 
-    def _start_on(self, port: int, kubeconfig: Path) -> None:
-        api = self._cluster.api
-        if port != self._port:
-            self._cluster.install_crds([self._webhooks.with_conversion(crd, port) for crd in self._crds])
+    def _launch(self, port: int) -> None:
+        if port != self._port or not self._is_registered:
+            self._port, self._is_registered = port, False
+            self._cluster.install_crds(self.definitions())
             frameworks = (self._configuration(port)["integrations"] or {}).get("frameworks") or ()
             for webhooks in self._webhooks.configurations(port, frameworks):
-                api.apply(webhooks)
-            self._port = port
+                self._cluster.api.apply(webhooks)
+            self._is_registered = True
         config = self._cluster.folder / "kueue.json"
         config.write_text(json.dumps(self._configuration(port)))
-        self._daemon.start([self._binary, f"--config={config}", f"--kubeconfig={kubeconfig}"])
+        self._daemon.start([self._binary, f"--config={config}", f"--kubeconfig={self._cluster.kubeconfig}"])
+        self._is_starting = True
+
+    def _start_on(self, port: int) -> None:
+        api = self._cluster.api
+        if not self._is_starting:
+            self._launch(port)
+        self._is_starting = False
 
         # Making it takes the webhooks, and its status takes the controllers.
         metadata = {"name": "killpoint-canary"}

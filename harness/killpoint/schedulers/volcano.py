@@ -75,6 +75,9 @@ class VolcanoProcesses(Host):
         self._cluster = cluster
         self._scheduler, self._controllers = (Daemon(name, cluster.folder) for name in _PROGRAMS)
 
+    def definitions(self) -> list[Object]:
+        return self._crds
+
     def install(self) -> None:
         api = self._cluster.api
         with step(f"Starting Volcano {self.version}", estimate=4), stopped_on_error(self.stop):
