@@ -4,7 +4,8 @@ import base64
 import json
 
 import pytest
-from shell_subjects import causes, findings, names, run
+from command import killpoint
+from shell_subjects import PRELUDE, causes, findings, names, run
 
 from killpoint import objects, plan
 
@@ -31,6 +32,21 @@ def test_trials_side_by_side_do_not_see_each_other(sweep, history_of):
         assert f"saw:{history.namespace}:" in history.output
         assert {objects.namespace(version.object) for version in history.versions} == {history.namespace}
         assert names(history, "ConfigMap") - {"last"} == {history.namespace}
+
+
+def test_with_one_job_the_waits_for_leaks_overlap_and_the_subjects_do_not(tmp_path, tools):
+    script = """
+    date +%s.%N >> starts
+    flock --nonblock --close lock sleep 0.3 || touch overlapped
+    map early; root=$(pod driver); own configmap/early "$root"
+    """
+    options = ("--jobs", 1, "--settle", 8, "--faults", "kill-after@1,kill-before@2")
+    outcome = killpoint(tmp_path, "sweep", *options, "--", "sh", "-ec", PRELUDE + script, env=tools)
+    assert outcome.faults(verdict="fail") == {"kill-after@1", "kill-before@2"}
+    assert all(trial["seconds"] > 8 for trial in outcome.trials(verdict="fail"))
+    *_, first, second = map(float, (tmp_path / "starts").read_text().split())
+    assert second - first < min(trial["seconds"] for trial in outcome.trials(verdict="fail"))
+    assert not (tmp_path / "overlapped").exists()
 
 
 @pytest.mark.parametrize("name", ["fixed", "high1000"])

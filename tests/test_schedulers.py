@@ -1,5 +1,6 @@
 """The real schedulers, all three on one cluster."""
 
+import contextlib
 import itertools
 import shutil
 import socket
@@ -15,7 +16,9 @@ from killpoint.clusters import flavors
 from killpoint.clusters.local import LocalCluster
 from killpoint.clusters.site import Site
 from killpoint.errors import ApiError, KillpointError, Unavailable, UsageError
-from killpoint.schedulers import yunikorn
+from killpoint.lab import Lab
+from killpoint.sandbox import Sandbox
+from killpoint.schedulers import kueue, yunikorn
 
 serials = itertools.count()
 real = pytest.mark.schedulers
@@ -206,6 +209,23 @@ def test_a_users_build_is_not_reported_as_the_pin_and_its_failure_is_explained(t
         assert len(parts(cluster)) == 4
     finally:
         cluster.stop()
+
+
+@real
+def test_schedulers_installed_together_all_work_though_kueues_port_is_taken(monkeypatch):
+    with contextlib.ExitStack() as undo:
+        squatter = undo.enter_context(socket.create_server(("127.0.0.1", 0)))
+        monkeypatch.setattr(kueue, "free_port", lambda: squatter.getsockname()[1])
+        (cluster := LocalCluster()).start()
+        undo.callback(cluster.stop)
+        undo.callback((lab := Lab(cluster)).close)
+        lab.install_together(dict.fromkeys(schedulers.NAMES, ""))
+        assert set(schedulers.NAMES) <= set(lab.components)
+        assert lab.observer.watches("Workload")
+        for scheduler in map(lab.scheduler, schedulers.NAMES):
+            sandbox = Sandbox(cluster, [scheduler])
+            sandbox.open("small")
+            assert sandbox.has_room(scheduler, 30, lab.pace, lambda _: None), scheduler.name
 
 
 def test_a_deafened_program_can_neither_bind_nor_listen():

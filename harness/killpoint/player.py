@@ -68,7 +68,7 @@ class Player:
     def __init__(self, lab: Lab, store: Store, width: int | None) -> None:
         cores = len(os.sched_getaffinity(0))
         # Most trials mostly wait, unless their pods have to be started.
-        self.width = width or min(12, cores + 1 if lab.cluster.runs_pods else 4 * cores)
+        self.width = width or min(12, cores + 1 if lab.cluster.runs_pods else 5 * cores)
         self._slots = threading.Semaphore(self.width)
         self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._lab = lab
@@ -154,7 +154,9 @@ class Player:
                 )
             return self._played[key]
 
-    def _play(self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool, places: _Places) -> Played:
+    def _play(
+        self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool, places: _Places
+    ) -> Played:
         places.take(self._slots)
         try:
             with self._room.enter(alone=any(fault.exclusive for fault in chain)):

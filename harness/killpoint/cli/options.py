@@ -28,7 +28,7 @@ With = Annotated[
     str | None, Option("--with", metavar="NAME[@VERSION],...", help="volcano, yunikorn, kueue, or none.")
 ]
 Jobs = Annotated[
-    int | None, Option("--jobs", metavar="N", min=1, help="Trials at a time. Default: up to four a core.")
+    int | None, Option("--jobs", metavar="N", min=1, help="Trials at a time. Default: up to five a core.")
 ]
 Settle = Annotated[
     float | None,

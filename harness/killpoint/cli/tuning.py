@@ -1,5 +1,6 @@
 """Settings of the whole process, which only the command may make: under pytest the process is the user's."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -11,8 +12,16 @@ from killpoint.cli.options import SiteValues
 _WHILE_IMPORTING = {"SSL_CERT_FILE": os.devnull, "PYDANTIC_DISABLE_PLUGINS": "1"}
 
 
+def _run_as_batch_work() -> None:
+    """Dozens of threads wake each other. If they also preempt each other, a run takes a twentieth longer."""
+    with contextlib.suppress(OSError):  # a sandbox may refuse
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def load_engine(site: SiteValues) -> None:
     """Import all that runs trials, in about two thirds of the usual time, while the API server starts."""
+    _run_as_batch_work()
     gc.disable()
     if site["cluster"] in (None, "local") and not any(site[key] for key in ("kubernetes", "program", "port")):
         from killpoint.clusters import core
