@@ -19,7 +19,6 @@ MAX_REQUEST = 2**17
 
 def _become(request: bytes, output: int) -> None:
     argv, env, cwd = json.loads(request)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
@@ -43,6 +42,8 @@ def _wait_for(pid: int, answers: int) -> None:
 def serve(main: Callable[[], int]) -> int:
     """Returns in the server when killpoint hangs up, and in each fork with the program's status."""
     requests = socket.socket(fileno=os.dup(0))
+    # A fork that kept the socket open would hide the server's death.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     codecs.lookup("idna")  # the first connection would import it
     gc.freeze()  # or a collection would copy every page
