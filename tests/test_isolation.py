@@ -40,12 +40,12 @@ def test_with_one_job_the_waits_for_leaks_overlap_and_the_subjects_do_not(tmp_pa
     flock --nonblock --close lock sleep 0.3 || touch overlapped
     map early; root=$(pod driver); own configmap/early "$root"
     """
-    options = ("--jobs", 1, "--settle", 8, "--faults", "kill-after@1,kill-before@2")
+    options = ("--jobs", 1, "--settle", 8, "--faults", "kill-after@1,kill-before@2,kill-after@2")
     outcome = killpoint(tmp_path, "sweep", *options, "--", "sh", "-ec", PRELUDE + script, env=tools)
-    assert outcome.faults(verdict="fail") == {"kill-after@1", "kill-before@2"}
+    assert outcome.faults(verdict="fail") == {"kill-after@1", "kill-before@2", "kill-after@2"}
     assert all(trial["seconds"] > 8 for trial in outcome.trials(verdict="fail"))
-    *_, first, second = map(float, (tmp_path / "starts").read_text().split())
-    assert second - first < min(trial["seconds"] for trial in outcome.trials(verdict="fail"))
+    *_, first, _, last = map(float, (tmp_path / "starts").read_text().split())
+    assert last - first < min(trial["seconds"] for trial in outcome.trials(verdict="fail"))
     assert not (tmp_path / "overlapped").exists()
 
 

@@ -15,6 +15,7 @@ from killpoint.store import Store
 from killpoint.sweep import Sweep, blank, play
 
 Played = str  # the name of a stored history: thousands of them would not fit in memory
+_WAITING = 10  # trials that have made way, and have yet to end
 
 
 def _is_heavy(clean: History) -> bool:
@@ -73,8 +74,7 @@ class Player:
         self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._lab = lab
         self._store = store
-        # The other threads are for trials that have made way.
-        self._pool = ThreadPoolExecutor(2 * self.width, thread_name_prefix="killpoint-trial")
+        self._pool = ThreadPoolExecutor(self.width + _WAITING, thread_name_prefix="killpoint-trial")
         self._lock = threading.Lock()
         self._room = _Room()
         # Suites that differ only in their checks judge the same histories.
