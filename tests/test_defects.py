@@ -89,7 +89,10 @@ def test_flavors_dropped_with_label(tmp_path):
         expected = {
             f"{kind}@{step}+remove-label@{step}" for kind in ("reject", "kill-before") for step in steps
         }
-        assert outcome.faults(job=job, verdict="fail") == expected
+        failed = outcome.faults(job=job, verdict="fail")
+        assert {faults for faults in failed if "+" in faults} == expected
+        # Cut down, the edit is enough: it makes the status write conflict, so the start is repeated.
+        assert {"remove-label@2"} <= failed - expected <= at("remove-label", *steps)
         at_status = next(
             t for t in outcome.trials(job=job, verdict="fail") if t["faults"][0]["step"] == steps[-1]
         )
