@@ -125,17 +125,55 @@ def test_a_fault_that_met_nothing_is_inconclusive(sweep):
     }
 
 
-def test_a_subject_that_backs_off_after_a_failed_read_is_not_yet_at_rest(sweep):
+@pytest.mark.parametrize("fault", ["fail-read", "fail-read=0.5"])
+def test_a_subject_that_backs_off_after_a_failed_read_is_not_yet_at_rest(sweep, fault):
     source = """
     root = next(each_root())
     api.create(owned_by(root, pod("driver")))
     try:
         api.get("ConfigMap", "settings")
     except ApiError:
-        time.sleep(1.5)
+        time.sleep(2.5)
         api.get("ConfigMap", "settings")
         api.create(config("retried"))
     time.sleep(600)
     """
-    trials = sweep(program(source), faults="fail-read@1", checks="garbage-collection", settle=3, **OPERATOR)
-    assert failures(trials).keys() == {"fail-read-1"}
+    trials = sweep(program(source), faults=f"{fault}@1", checks="garbage-collection", settle=4, **OPERATOR)
+    assert failures(trials).keys() == trials.keys() - {"clean"} != set()
+
+
+@pytest.mark.parametrize("fault", ["lost-reply", "reject=500", "outage=0.5"])
+def test_nor_is_one_that_backs_off_after_a_failed_write(sweep, fault):
+    source = """
+    root = next(each_root())
+    api.create(owned_by(root, pod("driver")))
+    try:
+        api.merge(root, {})  # the end state looks right without it
+    except Exception:
+        time.sleep(2.5)
+        api.create(config("retried"))
+    time.sleep(600)
+    """
+    trials = sweep(program(source), faults=f"{fault}@2", checks="garbage-collection", settle=4, **OPERATOR)
+    assert failures(trials).keys() == trials.keys() - {"clean"} != set()
+
+
+def test_nor_is_one_that_has_yet_to_repeat_a_request_lost_in_an_outage(sweep):
+    source = """
+    root = next(each_root())
+    api.create(owned_by(root, pod("driver")))
+    try:
+        api.merge(root, {})  # the end state looks right without it
+    except Exception:
+        try:
+            api.get("ConfigMap", "settings")
+        except Exception:
+            time.sleep(1.2)
+            api.get("Pod", "driver")
+            time.sleep(2)
+            api.get("ConfigMap", "settings")
+            api.create(config("retried"))
+    time.sleep(600)
+    """
+    trials = sweep(program(source), faults="outage=1@2", checks="garbage-collection", settle=4, **OPERATOR)
+    assert failures(trials).keys() == {"outage-1-2"}

@@ -63,17 +63,17 @@ def _await_silence(trial: Trial, phase: str) -> None:
     for _ in range(_BACK_OFFS):
         failures = _await_retries(trial)
         trial.wait(lambda _: True, calm if history.restless else history.settle, calm=calm)
-        if failures == trial.proxy.disruptions.failures:
+        if failures == trial.proxy.retries.failures:
             return
 
 
 def _await_retries(trial: Trial) -> int:
-    """A subject that backs off after a failed read is silent, and not done. Returns the failures so far."""
-    reads = trial.proxy.disruptions
-    failures = reads.failures
-    if awaited := set(reads.unrepeated):
-        trial.wait(lambda _: not (trial.subject.running and awaited & reads.unrepeated), trial.history.settle)
-        reads.unrepeated -= awaited
+    """Give the subject its time to follow up each request that has failed. Returns the failures so far."""
+    retries = trial.proxy.retries
+    failures = retries.failures
+    if awaited := set(retries.awaited):
+        trial.wait(lambda _: not (trial.subject.running and awaited & retries.awaited), trial.history.settle)
+        retries.awaited -= awaited
     return failures
 
 

@@ -30,8 +30,6 @@ class Disruptions:
         self._cut: Counter[str] = Counter()  # by resource, watches that are yet to hear that they expired
         self._expired: set[str] = set()
         self._failed: set[tuple[str, ...]] | None = None  # the reads that have had their failure
-        self.unrepeated: set[tuple[str, ...]] = set()  # those of them that have yet to be tried again
-        self.failures = 0
         self._reads_fail_until = self._down_until = 0.0
 
     @property
@@ -57,10 +55,7 @@ class Disruptions:
         read = verb, resource, name
         if self._failed is not None and read not in self._failed:
             self._failed.add(read)
-            self.unrepeated.add(read)
-            self.failures += 1
             return True
-        self.unrepeated.discard(read)
         if time.monotonic() < self._reads_fail_until:
             return True
         self._expired.discard(resource)  # the subject has a new version to watch from

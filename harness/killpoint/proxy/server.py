@@ -21,6 +21,7 @@ from killpoint.history import Request
 from killpoint.objects import Object
 from killpoint.proxy import scope, wire
 from killpoint.proxy.disruptions import Disruptions, Watch
+from killpoint.proxy.retries import Retries
 from killpoint.proxy.tunnel import Signal, tunnel
 
 MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
@@ -103,6 +104,7 @@ class Proxy:
         operator: bool = False,
     ) -> None:
         self.disruptions = Disruptions()
+        self.retries = Retries()
         self._operator = operator
         self._leased = False
         self._fence = fence
@@ -210,6 +212,8 @@ class Proxy:
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._token is None or self.disruptions.down:
+            if self._is_admitted(request):
+                self.retries.failed(wire.parse(request.method, request.path, request.query))
             return self._drop(request)
         if not self._is_admitted(request):
             self.unauthorized += 1
@@ -241,7 +245,9 @@ class Proxy:
         self._leased |= self._operator and call.resource == wire.LEASES
         if self.disruptions.fails(call.verb, record.resource, call.name):
             record.refused = 500
+            self.retries.failed(call)
             return _response(refusal(500, "refused by killpoint"))
+        self.retries.heard(call)
         version = request.query.get("resourceVersion", "")
         if call.verb == "watch" and self.disruptions.has_expired(call.resource, version):
             record.refused = 410
@@ -251,9 +257,8 @@ class Proxy:
 
         if call.can_be_step:
             self.disruptions.wrote()
-            write = asyncio.create_task(
-                self._listener.write(record, body, lambda: self._exchange(request.method, url, headers, body))
-            )
+            forward = partial(self._exchange, request.method, url, headers, body)
+            write = asyncio.create_task(self._write(call, record, body, forward))
             self._writes.add(write)
             write.add_done_callback(self._writes.discard)
             reply = await asyncio.shield(write)
@@ -272,6 +277,13 @@ class Proxy:
                 await tunnel(request, url, headers.items(), self._api.tls, answered, follow)
             raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
         return await self._stream(request, url, headers, body, record)
+
+    async def _write(self, call: wire.Call, record: Request, body: bytes, forward: Forward) -> Reply | None:
+        token = self._token
+        reply = await self._listener.write(record, body, forward)
+        if record.refused is not None and token == self._token:  # one that was killed does not back off
+            self.retries.failed(call)
+        return reply
 
     def _follow(
         self, record: Request, pause: Signal, resume: Signal, end: Signal
