@@ -143,3 +143,21 @@ def test_a_root_is_made_again_under_its_name(sweep, history_of):
     [root] = history.cast(history.state(history.mark("settled").seen), "root")
     assert (objects.name(root), objects.phase(root)) == ("pi", "Running")
     assert history.roots[1:] == [objects.uid(root)]
+
+
+def test_one_that_obeys_a_suspension_on_a_timer_is_not_yet_at_rest(sweep):
+    source = """
+    root = next(each_root())
+    spec = {"suspend": True, "managedBy": "example.com/none", "template": {"spec": pod("any")["spec"]}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "held"}, "spec": spec}
+    job = api._request("POST", f"/apis/batch/v1/namespaces/{api.namespace}/jobs", owned_by(root, job))
+    driver = api.create(owned_by(job, pod("driver")))
+    time.sleep(2.5)
+    if api.items("Application"):
+        api.create(config("late"))
+        api.delete(driver)
+    time.sleep(600)
+    """
+    keys = {"roles": {"driver": "role=driver"}, "settle": 4, "checks": "garbage-collection"}
+    trials = sweep(program(source), faults="kill-before@1", **keys, **OPERATOR)
+    assert failures(trials)["clean"] == {("garbage-collection", "no-owner")}

@@ -1,6 +1,6 @@
 """Waiting until the subject has done what it is going to do."""
 
-from killpoint import diagnosis, disorder
+from killpoint import diagnosis, disorder, objects
 from killpoint.checks import progress
 from killpoint.history import FINISHED, SETTLED, State
 from killpoint.trial import Trial, Unanswerable
@@ -37,12 +37,28 @@ def come_to_rest(trial: Trial, phase: str) -> None:
             was_through = trial.wait(is_through, history.settle)
         if subject.running:
             _await_silence(trial, phase)
+            if _is_suspending(history.state()):
+                trial.wait(lambda state: not _is_suspending(state), history.settle)
+                _await_silence(trial, phase)
         # A late write can undo the end state. The subject has its time to mend that too.
         if not was_through or is_through(history.state()):
             break
     if trial.job.is_operator and not subject.running:
         raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
     trial.catch_up()
+
+
+def _is_suspending(state: State) -> bool:
+    """Whether a suspended object still has pods. An operator may delete them on a timer, as KubeRay does."""
+    suspended = {
+        uid for uid, obj in state.items() if isinstance(spec := obj.get("spec"), dict) and spec.get("suspend")
+    }
+    return any(
+        owner["uid"] in suspended
+        for pod in filter(objects.is_pod, state.values())
+        if not (objects.finished(pod) or objects.terminating(pod))
+        for owner in objects.owners(pod)
+    )
 
 
 def _await_silence(trial: Trial, phase: str) -> None:
