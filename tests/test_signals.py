@@ -60,6 +60,20 @@ def test_an_interrupt_while_it_loads_is_one_line(tmp_path):
     assert stop(command, signal.SIGINT).errors == ["killpoint: interrupted"]
 
 
+def test_an_interrupt_while_it_lists_the_kinds_is_one_line(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import asyncio, pathlib, killpoint.observer\n"
+        "async def stall(*_, **__):\n"
+        "    pathlib.Path('listing').touch()\n"
+        "    await asyncio.Event().wait()\n"
+        "killpoint.observer.Observer._list = stall\n"
+    )
+    command = Command(tmp_path, *SWEEP, env={"PYTHONPATH": str(tmp_path)})
+    until((tmp_path / "listing").exists, seconds=120)
+    outcome = stop(command, signal.SIGINT)
+    assert outcome.stderr.splitlines()[-1] == "killpoint: interrupted"
+
+
 def test_sigkill_leaves_no_process(tmp_path):
     command = Command(tmp_path, "sweep", "--", "sh", "-c", "setsid sleep 600 & touch started; sleep 600")
     until((tmp_path / "started").exists, seconds=120)

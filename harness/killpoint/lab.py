@@ -33,8 +33,12 @@ class Lab:
         self.proxy_ca, self.proxy_tls = identity.ca.read_bytes(), identity.context()
 
         self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
-        loop.run(self.observer.refresh())
-        self.pace = Pace()
+        try:
+            loop.run(self.observer.refresh())
+            self.pace = Pace()
+        except BaseException:  # nobody has this lab yet, so nobody else would end its watches
+            loop.run(self.observer.close())
+            raise
         self.forks = Forks()
         self.recent_trouble = throttled(self.trouble, _LOOK_SECONDS)
 
