@@ -231,10 +231,10 @@ def test_a_leaked_pod_group_shows_its_harm(sweep):
 @pytest.mark.schedulers
 def test_a_queue_that_stays_taken_fails(sweep, tmp_path, namespace, monkeypatch, history_of):
     monkeypatch.setattr(deletion, "PATIENCE", 3)
-    hog = manifest(
-        tmp_path, VOLCANO, "PodGroup", {"generateName": "hog-", "namespace": namespace}, spec=POD_GROUP
-    )
-    trial = run(sweep, ROOT, schedulers="volcano", setup=[hog])["clean"]
+    hog = manifest(tmp_path, VOLCANO, "PodGroup", {"name": "{id}", "namespace": namespace}, spec=POD_GROUP)
+    # If Volcano met it in the same cycle as the probe, either could get the queue.
+    taken = f"kubectl wait -n {namespace} podgroup/{{id}} --for=jsonpath=.status.phase=Inqueue\n"
+    trial = run(sweep, taken + ROOT, schedulers="volcano", setup=[hog])["clean"]
     assert causes(trial) == {"quota-held"}
 
     history = history_of(trial)
