@@ -60,6 +60,22 @@ def test_an_interrupt_while_it_loads_is_one_line(tmp_path):
     assert stop(command, signal.SIGINT).errors == ["killpoint: interrupted"]
 
 
+@pytest.mark.parametrize("number", SIGNALS[:2], ids=lambda number: number.name)
+def test_an_interrupt_in_a_finalizer_is_not_lost(tmp_path, number):
+    (tmp_path / "typer.py").write_text(
+        "import os, time\n"
+        "class Slow:\n"
+        "    def __del__(self):\n"
+        "        os.mknod('finalizing')\n"
+        "        time.sleep(90)\n"
+        "Slow()\n"
+        "time.sleep(90)\n"
+    )
+    command = Command(tmp_path, *SWEEP, env={"PYTHONPATH": str(tmp_path)})
+    until((tmp_path / "finalizing").exists)
+    assert stop(command, number).stderr == "killpoint: interrupted\n"
+
+
 def test_an_interrupt_while_it_lists_the_kinds_is_one_line(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import asyncio, pathlib, killpoint.observer\n"
