@@ -10,11 +10,12 @@ from http.client import HTTPSConnection
 from pathlib import Path
 from unittest import mock
 
-from killpoint import processes, programs
+from killpoint import programs
 from killpoint.clusters import flags
-from killpoint.clusters.credentials import Credentials
 from killpoint.clusters.daemon import Daemon, free_port
-from killpoint.objects import Object
+from killpoint.kube.credentials import Credentials
+from killpoint.kube.objects import Object
+from killpoint.process import processes
 from killpoint_reference import kubeconfig
 
 _PATIENCE = 60

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
-from killpoint import processes, programs
-from killpoint.history import History
-from killpoint.store import Store
+from killpoint import programs
+from killpoint.model.history import History
+from killpoint.process import processes
+from killpoint.results.store import Store
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 CLIENTS = Path(__file__).with_name("clients.py")

@@ -5,10 +5,10 @@ The queue has two flavors, each on tainted nodes. The tests give the quota to di
 
 import pytest
 
-from killpoint.plan import after_admission
-from killpoint.reservations import QUEUE_LABEL
-from killpoint.scenario import LABEL_REMOVED
-from killpoint.session import Sweeper
+from killpoint import Sweeper
+from killpoint.engine.plan import after_admission
+from killpoint.model.reservations import QUEUE_LABEL
+from killpoint.scenarios.catalog import LABEL_REMOVED
 
 for_flavors = pytest.mark.killpoint("flavor-persistence", needs=["flavors"])
 

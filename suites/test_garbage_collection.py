@@ -2,8 +2,8 @@
 
 import pytest
 
-from killpoint.scenario import LIFECYCLE, RERUN
-from killpoint.session import Sweeper
+from killpoint import Sweeper
+from killpoint.scenarios.catalog import LIFECYCLE, RERUN
 
 
 @pytest.mark.killpoint("garbage-collection", needs=["program"])

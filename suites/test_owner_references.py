@@ -2,8 +2,8 @@
 
 import pytest
 
-from killpoint.scenario import LIFECYCLE
-from killpoint.session import Sweeper
+from killpoint import Sweeper
+from killpoint.scenarios.catalog import LIFECYCLE
 
 
 @pytest.mark.killpoint("owner-references", needs=["root"])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from killpoint.scenario import BARE_DRIVER_DELETED, BARE_DRIVER_FAILS, DRIVER_DELETED, DRIVER_FAILS
-from killpoint.session import Sweeper
+from killpoint import Sweeper
+from killpoint.scenarios.catalog import BARE_DRIVER_DELETED, BARE_DRIVER_FAILS, DRIVER_DELETED, DRIVER_FAILS
 
 for_programs = pytest.mark.killpoint("placeholders", needs=["program", "gang", "watches-driver"])
 for_schedulers = pytest.mark.killpoint("placeholders", needs=["scheduler", "gang"])

@@ -5,8 +5,8 @@ The gangs are created while the recoverer is stopped. The placeholders it then m
 
 import pytest
 
-from killpoint.scenario import MANY_SPACED, MANY_TIED, RECOVERED_TWICE, TWO_TIED
-from killpoint.session import Sweeper
+from killpoint import Sweeper
+from killpoint.scenarios.catalog import MANY_SPACED, MANY_TIED, RECOVERED_TWICE, TWO_TIED
 
 for_recoverers = pytest.mark.killpoint("recovery-order", needs=["recovers-gangs"])
 

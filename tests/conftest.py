@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from killpoint import adhoc, programs
-from killpoint.run import Options, Run
-from killpoint.subject import Job
+from killpoint import programs
+from killpoint.engine import default_sweeps
+from killpoint.engine.run import Options, Run
+from killpoint.model.job import Job
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,13 +26,13 @@ def shared_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cluster(shared_run):
-    return shared_run.lab.cluster
+    return shared_run.testbed.cluster
 
 
 @pytest.fixture(scope="session")
 def scheduler(shared_run):
     """By name, an installed scheduler."""
-    return shared_run.lab.scheduler
+    return shared_run.testbed.scheduler
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def sweep(shared_run, tools, tmp_path):
         fields = {"subject": "script", "name": secrets.token_hex(3), "folder": tmp_path, "settle": 1}
         command = ["sh", "-ec", script] if isinstance(script, str) else script
         job = Job.model_validate(fields | {"command": command, "env": tools} | keys)
-        trials = shared_run.sweep(adhoc.sweeps(job, name_job=True))
+        trials = shared_run.sweep(default_sweeps.sweeps(job, name_job=True))
         return {trial.id.removeprefix(f"{job.name}."): trial for trial in trials}
 
     return sweep

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from killpoint.extensions import Inconclusive, Record, check, fault
     from killpoint.faults.base import Stage
-    from killpoint.session import Sweeper
+    from killpoint.pytest_plugin.sweeper import Sweeper
 
 __all__ = ["Inconclusive", "Record", "Stage", "Sweeper", "check", "fault"]
 
@@ -21,5 +21,8 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'killpoint' has no attribute {name!r}")
         return getattr(
-            importlib.import_module(f"killpoint.{'session' if name == 'Sweeper' else 'extensions'}"), name
+            importlib.import_module(
+                f"killpoint.{'pytest_plugin.sweeper' if name == 'Sweeper' else 'extensions'}"
+            ),
+            name,
         )

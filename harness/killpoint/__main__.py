@@ -2,8 +2,8 @@
 
 import sys
 
-from killpoint import interrupts
-from killpoint.errors import ExitStatus
+from killpoint.base import interrupts
+from killpoint.base.errors import ExitStatus
 
 
 def main() -> None:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from killpoint import checks, faults, objects
+from killpoint import checks, faults
 from killpoint.checks.base import Judgement
 from killpoint.faults.base import Fault, Place, Stage
 from killpoint.faults.edits import role_named
-from killpoint.history import END, SETTLED, History
+from killpoint.kube import objects
+from killpoint.model.history import END, SETTLED, History
 
 Object = dict[str, Any]
 

@@ -4,10 +4,11 @@ from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from killpoint import objects, outcomes, owners, steps
 from killpoint.checks.base import Judgement
-from killpoint.history import FINISHED, SETTLED, History
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import outcomes, owners, steps
+from killpoint.model.history import FINISHED, SETTLED, History
 
 NAME = "exactly-once"
 _SIGKILL = 137  # as a container reports it

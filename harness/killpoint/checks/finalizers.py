@@ -1,9 +1,9 @@
 """Deletion ends, and another controller's finalizer stays until that controller removes it."""
 
-from killpoint import objects
 from killpoint.checks.base import Judgement
-from killpoint.history import END, History, State
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model.history import END, History, State
 
 NAME = "finalizers"
 STUCK = "finalizer-stuck"

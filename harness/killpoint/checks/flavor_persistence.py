@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 
-from killpoint import objects, outcomes, steps
 from killpoint.checks.base import Judgement
-from killpoint.history import END, SETTLED, History
-from killpoint.objects import Object
-from killpoint.reservations import WORKLOAD, is_reserved
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import outcomes, steps
+from killpoint.model.history import END, SETTLED, History
+from killpoint.model.reservations import WORKLOAD, is_reserved
 
 NAME = "flavor-persistence"
 

@@ -1,10 +1,11 @@
 """Once the root is deleted, or was never made, nothing remains and the queue's quota is free again."""
 
-from killpoint import objects, owners
 from killpoint.checks.base import Judgement
 from killpoint.checks.finalizers import STUCK
-from killpoint.history import END, History, State
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import owners
+from killpoint.model.history import END, History, State
 
 NAME = "garbage-collection"
 

@@ -3,11 +3,12 @@
 A client reports by its exit status, and an operator in the root's. A killed subject reports nothing.
 """
 
-from killpoint import objects, outcomes, owners
 from killpoint.checks import progress
 from killpoint.checks.base import Judgement
-from killpoint.history import FINISHED, SETTLED, Action, Exit, History, State
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import outcomes, owners
+from killpoint.model.history import FINISHED, SETTLED, Action, Exit, History, State
 
 NAME = "honest-outcome"
 

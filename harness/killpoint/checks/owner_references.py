@@ -1,8 +1,9 @@
 """Once settled, each object reaches the root through owners with the right UID, namespace and scope."""
 
-from killpoint import objects, owners
 from killpoint.checks.base import Judgement
-from killpoint.history import SETTLED, History, State
+from killpoint.kube import objects
+from killpoint.model import owners
+from killpoint.model.history import SETTLED, History, State
 
 NAME = "owner-references"
 

@@ -2,10 +2,11 @@
 
 import re
 
-from killpoint import objects, owners
 from killpoint.checks.base import Judgement
-from killpoint.history import END, History
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import owners
+from killpoint.model.history import END, History
 
 NAME = "placeholders"
 LIMIT = 5.0

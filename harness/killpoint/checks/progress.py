@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from killpoint import objects, outcomes, steps
 from killpoint.checks.base import Judgement
-from killpoint.history import FINISHED, SETTLED, EndState, History, State
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import outcomes, steps
+from killpoint.model.history import FINISHED, SETTLED, EndState, History, State
 
 NAME = "progress"
 _GATED = " (gated)"

@@ -1,11 +1,12 @@
 """Reserved capacity matches live work: none is kept once the job is over, and no pod runs uncounted."""
 
-from killpoint import objects, outcomes, owners, reservations
 from killpoint.checks import garbage_collection
 from killpoint.checks.base import Judgement
-from killpoint.history import END, FINISHED, SETTLED, History, State
-from killpoint.objects import Object
-from killpoint.reservations import POD_GROUP, QUEUE_LABEL, WORKLOAD
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import outcomes, owners, reservations
+from killpoint.model.history import END, FINISHED, SETTLED, History, State
+from killpoint.model.reservations import POD_GROUP, QUEUE_LABEL, WORKLOAD
 
 NAME = "quota"
 KEPT = "kept-after-end"

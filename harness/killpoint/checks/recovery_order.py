@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from killpoint import gangs, objects
 from killpoint.checks.base import Judgement
-from killpoint.history import END, RECOVERED, History, State
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import gangs
+from killpoint.model.history import END, RECOVERED, History, State
 
 NAME = "recovery-order"
 _ALIAS = "Pod/driver"  # which of many like gangs is hit is a matter of chance

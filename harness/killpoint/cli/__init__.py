@@ -5,8 +5,8 @@ import sys
 
 import typer
 
+from killpoint.base.errors import ExitStatus, KillpointError
 from killpoint.cli import accept, cluster, doctor, judge, replay, report, run, sweep
-from killpoint.errors import ExitStatus, KillpointError
 
 _TYPERS_INTERRUPT = 130
 
@@ -38,7 +38,7 @@ def main() -> None:
             raise KeyboardInterrupt from None
         raise
     except KillpointError as error:
-        from killpoint import redact
+        from killpoint.base import redact
 
         print(f"killpoint: {redact.text(str(error))}", file=sys.stderr)
         sys.exit(error.status)

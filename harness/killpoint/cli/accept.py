@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from killpoint.errors import UsageError
+from killpoint.base.errors import UsageError
 
 
 def accept(
@@ -22,8 +22,8 @@ def accept(
     prune: Annotated[bool, Option("--prune", help="Drop the entries that no longer occur.")] = False,
 ) -> None:
     """Add a stored run's findings to a known-failures file, so that only new ones fail."""
-    from killpoint import accepting
     from killpoint.report import terminal
+    from killpoint.results import accepting
 
     if not (reason or "").strip() and (reason is not None or only or not prune):
         raise UsageError("say why the findings are accepted, with --reason TEXT")

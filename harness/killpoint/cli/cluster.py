@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from killpoint.base.errors import ExitStatus, KillpointError, UsageError
 from killpoint.cli import options as o
-from killpoint.errors import ExitStatus, KillpointError, UsageError
 
 app = typer.Typer(
     help="Keep a cluster between commands. They use it for as long as it is up.",
@@ -29,9 +29,10 @@ def _back_ends(cluster: str | None) -> tuple[str, ...]:
 @o.with_site
 def up(site: o.SiteValues, with_: o.With = None) -> None:
     """Start one, with these schedulers. Others are installed when a job first needs them."""
-    from killpoint import schedulers, settings, sites
+    from killpoint import schedulers
     from killpoint.clusters import choice
     from killpoint.clusters.kept import Kept
+    from killpoint.config import settings, sites
 
     _back_ends(site["cluster"])
     place, named = sites.parse(site), settings.schedulers(with_) or []

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from killpoint.errors import ExitStatus, KillpointError, UsageError
+from killpoint.base.errors import ExitStatus, KillpointError, UsageError
+from killpoint.engine.run import Run
+from killpoint.engine.sweep import Sweep
 from killpoint.report import terminal
-from killpoint.results import TrialResult
-from killpoint.run import Run
-from killpoint.sweep import Sweep
+from killpoint.results.models import TrialResult
 
 
 def command() -> list[str]:
@@ -41,9 +41,9 @@ def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
         work()
         complete = True
     except KeyboardInterrupt:
-        run.journal.fail("interrupted")
+        run.writer.fail("interrupted")
     except KillpointError as error:
-        run.journal.fail(str(error))
+        run.writer.fail(str(error))
         usage = isinstance(error, UsageError)
     finally:
         run.close(complete=complete)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from killpoint.base.errors import ExitStatus
 from killpoint.cli import options as o
-from killpoint.errors import ExitStatus
 
 
 @o.with_site
@@ -18,9 +18,10 @@ def doctor(
     """Say what a run would need and does not have. The status is 3 if something is missing."""
     from tabulate import tabulate
 
-    from killpoint import checkup, settings, sites
+    from killpoint.config import settings, sites
+    from killpoint.testbed import doctor
 
-    rows, problems = checkup.examine(sites.parse(site), settings.schedulers(with_), install=install)
+    rows, problems = doctor.examine(sites.parse(site), settings.schedulers(with_), install=install)
     print(tabulate(rows, ["program", "version", "state"], disable_numparse=True))
     for problem in dict.fromkeys(problems):
         print(f"killpoint: {problem}", file=sys.stderr)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from killpoint.base.errors import UsageError
 from killpoint.cli import options as o
-from killpoint.errors import UsageError
 
 
 def judge(
@@ -18,9 +18,9 @@ def judge(
     strict: o.Strict = False,
 ) -> None:
     """Judge a stored run again, with no cluster. It runs nothing, and writes a new run."""
-    from killpoint import rejudge
+    from killpoint.engine import rejudge
+    from killpoint.model.job import words
     from killpoint.report import terminal
-    from killpoint.subject import words
 
     if checks is not None and not words(checks):
         raise UsageError("--checks is empty")

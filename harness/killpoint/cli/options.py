@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from killpoint.site_options import SITE_OPTIONS, SiteOption
+from killpoint.config.site_options import SITE_OPTIONS, SiteOption
 
 SiteValues = dict[str, Any]
 

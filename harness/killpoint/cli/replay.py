@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from killpoint.base.errors import UsageError
 from killpoint.cli import options as o
-from killpoint.errors import UsageError
 
 
 @o.with_site
@@ -20,10 +20,11 @@ def replay(
     keep: Annotated[bool, Option("--keep", help="Leave the cluster up, as the trial left it.")] = False,
 ) -> None:
     """Run one trial of a stored run again. This runs the command that the run stored."""
-    from killpoint import replays, sites
     from killpoint.cli import conduct
     from killpoint.clusters.kept import Kept
-    from killpoint.run import Options, Run
+    from killpoint.config import sites
+    from killpoint.engine import replays
+    from killpoint.engine.run import Options, Run
 
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
@@ -35,7 +36,7 @@ def replay(
 
     def play_and_keep() -> None:
         (kept := Kept(place.cluster)).up(started.options.site)
-        started.lab.leave_as_it_is()
+        started.testbed.leave_as_it_is()
         replays.play(started, stored)
         namespace = started.store.history(started.report.trials[0].history).namespace
         print(

@@ -32,9 +32,9 @@ def run(
     The suites are owner-references, garbage-collection, placeholders, recovery-order and flavor-persistence.
     """
     tuning.load_engine(site)
-    from killpoint import conformance, settings, sites
     from killpoint.cli import conduct, suite_runner
-    from killpoint.run import Options, Run
+    from killpoint.config import conformance, settings, sites
+    from killpoint.engine.run import Options, Run
 
     files = suite_runner.files(suites or conformance.SUITES)
     named = settings.schedulers(with_)

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from killpoint import conformance, plugin
-from killpoint.documents import suggest
-from killpoint.errors import KillpointError, UsageError
-from killpoint.results import Shard
-from killpoint.run import Run
-from killpoint.session import Session
-from killpoint.subject import Job
-from killpoint.sweep import Sweep
+from killpoint.base.documents import suggest
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.config import conformance
+from killpoint.engine.run import Run
+from killpoint.engine.sweep import Sweep
+from killpoint.model.job import Job
+from killpoint.pytest_plugin import plugin
+from killpoint.pytest_plugin.session import Session
+from killpoint.results.models import Shard
 
 _FOLDER = Path(str(resources.files("killpoint.suites")))
 

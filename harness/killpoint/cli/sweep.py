@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from killpoint.base.errors import UsageError
 from killpoint.cli import options as o
 from killpoint.cli import tuning
-from killpoint.errors import UsageError
 
 
 @o.with_site
@@ -76,10 +76,11 @@ def sweep(
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
     tuning.load_engine(site)
-    from killpoint import adhoc, conformance, settings, sites
     from killpoint.cli import conduct
-    from killpoint.run import Options, Run
-    from killpoint.subject import Job, survivor_list, words
+    from killpoint.config import conformance, settings, sites
+    from killpoint.engine import default_sweeps
+    from killpoint.engine.run import Options, Run
+    from killpoint.model.job import Job, survivor_list, words
 
     named = settings.schedulers(with_)
     if subject and not command:
@@ -113,15 +114,15 @@ def sweep(
         )
         for job in settings.timed(conformance.only(found, only), settle, timeout)
     ]
-    sweeps = [each for job in found for each in adhoc.sweeps(job, name_job=len(found) > 1)]
+    sweeps = [each for job in found for each in default_sweeps.sweeps(job, name_job=len(found) > 1)]
     options = Options(out, named or (), sites.parse(site), jobs, known_failures, conduct.command())
     started = Run(options, found)
     if len(sweeps) > 1:
         started.on_sweep = conduct.show_sweep
     started.on_plan = conduct.show_plan
     for job in found:
-        if job.is_operator and not adhoc.can_finish(job):
-            started.journal.leave_out(
+        if job.is_operator and not default_sweeps.can_finish(job):
+            started.writer.leave_out(
                 job,
                 "its finish and failure were never reached: --role driver=SELECTOR says which pods to end",
             )

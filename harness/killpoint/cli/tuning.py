@@ -30,7 +30,7 @@ def load_engine(site: SiteValues) -> None:
     saved = {name: os.environ[name] for name in _WHILE_IMPORTING if name in os.environ}
     os.environ |= _WHILE_IMPORTING
     try:
-        importlib.import_module("killpoint.run")
+        importlib.import_module("killpoint.engine.run")
     finally:
         for name in _WHILE_IMPORTING:
             del os.environ[name]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from killpoint import objects
-from killpoint.api import Object
-from killpoint.clusters import definitions, janitor, tenancy, waiting
+from killpoint.base import polling
+from killpoint.clusters import definitions, janitor, tenancy
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.tenancy import Tenancy
+from killpoint.kube import objects
+from killpoint.kube.api import Object
 
 
 class Attached(Cluster):
@@ -43,7 +44,7 @@ class Attached(Cluster):
     def install_crds(self, crds: Sequence[Object]) -> None:
         if crds:
             served = definitions.define(self.api, crds, self._put_crd)
-            waiting.until(served, "the API server did not serve the new kinds")
+            polling.until(served, "the API server did not serve the new kinds")
 
     def _put_crd(self, crd: Object) -> Object:
         return self.api.apply(crd)

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from killpoint import processes, tls
-from killpoint.api import Api, Object
-from killpoint.clusters import credentials, flavors
+from killpoint.base.errors import ApiError
 from killpoint.clusters.daemon import new_folder
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
-from killpoint.errors import ApiError
+from killpoint.kube import credentials, tls
+from killpoint.kube.api import Api, Object
+from killpoint.node import flavors
+from killpoint.process import processes
 
 SIMULATED_QUOTA = {"cpu": "32", "memory": "128Gi"}
 
@@ -21,7 +22,11 @@ class Cluster(ABC):
     api: Api  # an administrator's client
     kubeconfig: Path  # the same credentials, for programs
     folder: Path  # only this user can read it, and it goes with the run
-    runs_pods = False  # it has real kubelets
+    has_pod_logs = False  # containers run, so there are logs and events to keep
+    has_small_nodes = False  # a few trials' pods fill them
+    pods_start_slowly = False  # a bound pod stays Pending while its containers start
+    pods_use_cpu = False  # of this machine, so fewer trials run at a time
+    schedulers_are_pods = False
     lasting = False  # it outlives the run
     shared = False  # other people's objects are in it
     empty_namespace: str | None = None  # one that only the cluster's own controllers fill

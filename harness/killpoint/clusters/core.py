@@ -6,11 +6,13 @@ A command starts them before it loads the rest of killpoint, so this file import
 import contextlib
 from pathlib import Path
 
-from killpoint import paths, processes, programs
+from killpoint import programs
+from killpoint.base import paths
+from killpoint.base.errors import KillpointError
 from killpoint.clusters import flags
-from killpoint.clusters.credentials import Credentials
 from killpoint.clusters.daemon import Daemon, free_port, new_folder, stopped_on_error
-from killpoint.errors import KillpointError
+from killpoint.kube.credentials import Credentials
+from killpoint.process import processes
 
 _early: list["Core"] = []
 

@@ -6,9 +6,9 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from killpoint.clusters import waiting
-from killpoint.errors import KillpointError
-from killpoint.processes import Process, child_env, scratch
+from killpoint.base import polling
+from killpoint.base.errors import KillpointError
+from killpoint.process.processes import Process, child_env, scratch
 
 _PORT_TRIES = 3
 
@@ -102,4 +102,4 @@ class Daemon:
                 if trouble := daemon.trouble():
                     raise (PortTaken if "address already in use" in trouble else KillpointError)(trouble)
 
-        waiting.until(done, f"{self.name} did not {what}", check=check, evidence=self.tail)
+        polling.until(done, f"{self.name} did not {what}", check=check, evidence=self.tail)

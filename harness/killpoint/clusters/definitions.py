@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from killpoint import loop
-from killpoint.api import Api, Object
-from killpoint.errors import ApiError, UsageError
+from killpoint.base import loop
+from killpoint.base.errors import ApiError, UsageError
+from killpoint.kube.api import Api, Object
 
 
 def define(api: Api, crds: Sequence[Object], put: Callable[[Object], Object]) -> Callable[[], bool]:

@@ -2,9 +2,9 @@
 
 import shutil
 
-from killpoint import processes
-from killpoint.errors import KillpointError
-from killpoint.progress import step
+from killpoint.base.errors import KillpointError
+from killpoint.base.progress import step
+from killpoint.process import processes
 
 INSTEAD = "`--cluster local` needs no Docker."
 _PULL_SECONDS = 1800

@@ -4,14 +4,16 @@ import asyncio
 import sys
 from collections.abc import Sequence
 
-from killpoint import loop, objects, processes
-from killpoint.api import Object
+from killpoint.base import loop
+from killpoint.base.errors import ApiError, KillpointError, UsageError
+from killpoint.base.progress import step
 from killpoint.clusters import tenancy
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
-from killpoint.errors import ApiError, KillpointError, UsageError
-from killpoint.progress import step
+from killpoint.kube import objects
+from killpoint.kube.api import Object
+from killpoint.process import processes
 from killpoint.schedulers.deployed import Deployed, installed
 
 Need = tuple[str, str, str]  # verbs, group, resource

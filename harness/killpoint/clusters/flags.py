@@ -1,6 +1,6 @@
 """How the control plane is started: fast, and with one listener, on loopback."""
 
-from killpoint.clusters.credentials import Credentials
+from killpoint.kube.credentials import Credentials
 
 # Unix sockets named "etcd:0" and "peer:0" in the working folder. Being relative, they fit any folder's path.
 _ETCD = "unix://etcd:0"

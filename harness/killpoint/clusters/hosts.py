@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from killpoint.clusters import waiting
+from killpoint.base import polling
+from killpoint.base.errors import KillpointError, Unavailable
 from killpoint.clusters.daemon import Daemon
-from killpoint.errors import KillpointError, Unavailable
-from killpoint.objects import Object
+from killpoint.kube.objects import Object
 
 Copy = tuple[list[str], dict[str, str]]  # a command, and its environment
 
@@ -67,7 +67,7 @@ class Host(ABC):
             if trouble := self.trouble():
                 raise KillpointError(trouble)
 
-        waiting.until(done, f"{self.name} did not {what}", check=check, evidence=self.evidence)
+        polling.until(done, f"{self.name} did not {what}", check=check, evidence=self.evidence)
 
 
 class DaemonHost(Host):

@@ -9,12 +9,13 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from killpoint import loop, objects
-from killpoint.api import MERGE_PATCH, Api, Object, Resource
-from killpoint.clusters import tenancy, waiting
+from killpoint.base import loop, polling
+from killpoint.base.errors import ApiError
+from killpoint.clusters import tenancy
 from killpoint.clusters.login import Login
 from killpoint.clusters.tenancy import ALIVE, COMMON, MADE, PAUSED, RUN
-from killpoint.errors import ApiError
+from killpoint.kube import objects
+from killpoint.kube.api import MERGE_PATCH, Api, Object, Resource
 
 SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, even with some clock skew
 _PATIENCE = 300
@@ -130,7 +131,7 @@ def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:
         return not doomed
 
     if wait:
-        waiting.until(
+        polling.until(
             gone,
             "what killpoint made did not all go",
             evidence=lambda: f"{objects.label(doomed[-1])} is still there. The next run will try again.",

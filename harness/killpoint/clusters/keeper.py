@@ -15,12 +15,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from killpoint import errors
-from killpoint.api import Object
+from killpoint.base import errors
+from killpoint.base.errors import KillpointError
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.local import LocalCluster
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError
+from killpoint.kube.api import Object
 
 READY = "ready"
 

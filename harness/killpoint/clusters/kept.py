@@ -10,13 +10,15 @@ from typing import Literal, NamedTuple
 import filelock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from killpoint import paths, processes, programs
+from killpoint import programs
+from killpoint.base import paths
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.base.progress import step
 from killpoint.clusters import docker, keeper, kind, local
-from killpoint.clusters.credentials import write_private
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError, UsageError
-from killpoint.progress import step
+from killpoint.kube.credentials import write_private
+from killpoint.process import processes
 from killpoint.schedulers import deployed
 
 

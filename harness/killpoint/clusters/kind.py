@@ -6,17 +6,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from killpoint import documents, evidence, objects, processes, programs
-from killpoint.api import Object
-from killpoint.clusters import docker, waiting
+from killpoint import programs
+from killpoint.base import documents, polling
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.base.paths import fixture
+from killpoint.base.progress import step
+from killpoint.clusters import docker
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError, UsageError
-from killpoint.paths import fixture
+from killpoint.kube import evidence, objects
+from killpoint.kube.api import Object
+from killpoint.process import processes
 from killpoint.programs import cache
-from killpoint.progress import step
 from killpoint.schedulers.helm import Charted
 
 _SECONDS = 900
@@ -104,7 +107,7 @@ class KindCluster(RealCluster):
             self.install_crds(crds)
             for extra in site.kind_load:
                 self.load(extra)
-            waiting.until(lambda: all(map(_is_ready, self._nodes())), "kind's nodes did not become ready")
+            polling.until(lambda: all(map(_is_ready, self._nodes())), "kind's nodes did not become ready")
             self._survey()
 
     def _create(self, image: str) -> None:

@@ -5,18 +5,21 @@ import shutil
 import threading
 from collections.abc import Callable, Sequence
 
-from killpoint import loop, programs, schedulers, tls
-from killpoint.api import Api, Object
-from killpoint.clusters import definitions, flags, nodes
+from killpoint import programs, schedulers
+from killpoint.base import loop
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.base.progress import step
+from killpoint.clusters import definitions, flags
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.core import Core, started_early
-from killpoint.clusters.credentials import identity_in
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.hosts import Host
-from killpoint.clusters.nodes import Nodes
 from killpoint.clusters.site import Site
-from killpoint.errors import KillpointError, UsageError
-from killpoint.progress import step
+from killpoint.kube import tls
+from killpoint.kube.api import Api, Object
+from killpoint.kube.credentials import identity_in
+from killpoint.node import nodes
+from killpoint.node.nodes import Nodes
 
 PARTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _LOG_CHARACTERS = 2**23

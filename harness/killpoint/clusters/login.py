@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from killpoint import documents
-from killpoint.api import Api
-from killpoint.errors import KillpointError, UsageError
+from killpoint.base import documents
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.kube.api import Api
 
 
 class _Tls(ssl.SSLContext):

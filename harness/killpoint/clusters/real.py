@@ -3,13 +3,14 @@
 import asyncio
 import time
 
-from killpoint import objects
-from killpoint.api import Object
-from killpoint.clusters import flavors, nodes, waiting
+from killpoint.base import polling
+from killpoint.base.errors import ApiError, KillpointError
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
-from killpoint.errors import ApiError, KillpointError
+from killpoint.kube import objects
+from killpoint.kube.api import Object
+from killpoint.node import flavors, nodes
 from killpoint.schedulers.deployed import Deployed
 
 _MOST = {"cpu": 4, "memory": 16 * 2**30}
@@ -22,7 +23,7 @@ def _takes_any_pod(node: Object) -> bool:
 
 
 class RealCluster(Attached):
-    runs_pods = True
+    has_pod_logs = has_small_nodes = pods_start_slowly = pods_use_cpu = schedulers_are_pods = True
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
@@ -68,7 +69,7 @@ class RealCluster(Attached):
             # Past its deadline the kubelet kills the containers, and reports how they exited.
             await api.patch(pod, {"spec": {"activeDeadlineSeconds": 1}})
             grace = pod["spec"].get("terminationGracePeriodSeconds", 0)
-            deadline = time.monotonic() + waiting.PATIENCE_SECONDS + grace
+            deadline = time.monotonic() + polling.PATIENCE_SECONDS + grace
             while not objects.finished(await api.get(pod)):
                 if time.monotonic() > deadline:
                     raise KillpointError(f"the kubelet did not end {objects.label(pod)}")

@@ -4,17 +4,19 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from killpoint import schedulers, tls
-from killpoint.api import Api, Object
-from killpoint.clusters import credentials, keeper, nodes
+from killpoint import schedulers
+from killpoint.base.errors import KillpointError
+from killpoint.base.polling import throttled
+from killpoint.clusters import keeper
 from killpoint.clusters.attached import Attached
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.hosts import Copy, Host
 from killpoint.clusters.kept import Kept
 from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.site import Site
-from killpoint.clusters.waiting import throttled
-from killpoint.errors import KillpointError
+from killpoint.kube import credentials, tls
+from killpoint.kube.api import Api, Object
+from killpoint.node import nodes
 
 
 class KeptKind(KindCluster):

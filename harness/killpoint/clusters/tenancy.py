@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from killpoint.api import MERGE_PATCH, Api, Object
-from killpoint.errors import KillpointError
+from killpoint.base.errors import KillpointError
+from killpoint.kube.api import MERGE_PATCH, Api, Object
 
 RUN = "killpoint.dev/run"  # a label: a run's id, or COMMON
 COMMON = "common"  # what the runs share, and the last of them removes

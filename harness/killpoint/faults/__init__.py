@@ -7,16 +7,16 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from killpoint import steps
-from killpoint.documents import suggest
-from killpoint.errors import UsageError
+from killpoint.base.documents import suggest
+from killpoint.base.errors import UsageError
 from killpoint.faults.base import Chain, Fault, Place, Stage
 from killpoint.faults.edits import Delete, Edit, FailPod, RemoveLabel
 from killpoint.faults.kills import KillAfter, KillBefore, Restart, RestartScheduler, Sigterm
 from killpoint.faults.network import DropWatch, ExpireWatch, FailRead, HoldWatch, Outage
 from killpoint.faults.replies import AlreadyExists, Conflict, LostReply, Reject, Reorder, Throttle
 from killpoint.faults.rivals import AddFinalizer, Evict, Recreate
-from killpoint.subject import split
+from killpoint.model import steps
+from killpoint.model.job import split
 
 __all__ = [
     "DEFAULT",

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self
 
-from killpoint import objects
-from killpoint.history import FaultRecord, History, Request, State
-from killpoint.objects import Object
-from killpoint.steps import Step
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model.history import FaultRecord, History, Request, State
+from killpoint.model.steps import Step
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 
 class Stage(Protocol):

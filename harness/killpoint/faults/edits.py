@@ -4,14 +4,14 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
-from killpoint import objects
 from killpoint.faults.base import Fault, Place
-from killpoint.history import FaultRecord, History
-from killpoint.objects import Object
-from killpoint.subject import Roles
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model.history import FaultRecord, History
+from killpoint.model.job import Roles
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 _ROLES = ("root", *Roles.model_fields)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from killpoint.faults.base import Fault, Place
-from killpoint.history import History
-from killpoint.subject import SCHEDULERS
+from killpoint.model.history import History
+from killpoint.model.job import SCHEDULERS
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from killpoint import loop
+from killpoint.base import loop
 from killpoint.faults.base import Fault, Lasting, Place
-from killpoint.history import FaultRecord, History
+from killpoint.model.history import FaultRecord, History
 from killpoint.proxy.disruptions import can_fail
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 
 def _watched(place: Place) -> set[str]:

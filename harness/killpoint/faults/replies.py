@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Self
 
-from killpoint import objects
 from killpoint.faults.base import Fault, Place, seconds
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 _ERRORS = {str(status.value) for status in HTTPStatus if status >= 400}
 

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from killpoint import objects, reservations
+from killpoint.base import polling
+from killpoint.base.errors import ApiError
 from killpoint.checks.finalizers import BYSTANDER
-from killpoint.clusters import waiting
-from killpoint.errands import Errand
-from killpoint.errors import ApiError
 from killpoint.faults.base import Fault, Place
-from killpoint.history import FaultRecord, History
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import reservations
+from killpoint.model.history import FaultRecord, History
+from killpoint.trial.follow_ups import FollowUp
 
 if TYPE_CHECKING:
-    from killpoint.trial import Trial
+    from killpoint.trial.trial import Trial
 
 _HIGHEST_PRIORITY = 10**9
 
@@ -42,7 +43,7 @@ class Recreate(Fault):
         # A finalizer needs the operator, which may be waiting for this very write.
         if not make_again():
             late = f"{objects.label(root)} had not gone in time to be made again"
-            trial.errands.add(Errand(make_again, lambda: trial.recorder.doubt(late)))
+            trial.follow_ups.add(FollowUp(make_again, lambda: trial.recorder.doubt(late)))
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Evict(Fault):
         return bool(place.cast("root")) and any(_is_prey(place.history, obj) for obj in place.state.values())
 
     def strike(self, trial: "Trial") -> None:
-        history, api, kueue = trial.history, trial.api, trial.lab.scheduler("kueue")
+        history, api, kueue = trial.history, trial.api, trial.testbed.scheduler("kueue")
         trial.targets("root")
         prey = next((obj for obj in history.state().values() if _is_prey(history, obj)), None)
         if prey is None:
@@ -87,7 +88,7 @@ class Evict(Fault):
         kueue.host.wait(
             "preempt the job", lambda: objects.holds(seen(prey), "Evicted") or kueue.admitted(seen(rival))
         )
-        trial.errands.add(Errand(leave_once_admitted, leave))
+        trial.follow_ups.add(FollowUp(leave_once_admitted, leave))
 
     @classmethod
     def in_vain(cls, history: History, record: FaultRecord) -> str | None:
@@ -131,9 +132,9 @@ class AddFinalizer(Fault):
                 trial.recorder.act("remove-finalizer", uid)
             return is_done
 
-        waiting.until(add, f"{objects.label(root)} did not take a finalizer")
+        polling.until(add, f"{objects.label(root)} did not take a finalizer")
         trial.recorder.act(self.kind, uid)
-        trial.errands.add(Errand(let_go, awaited=False))
+        trial.follow_ups.add(FollowUp(let_go, awaited=False))
 
 
 def _set_finalizers(trial: "Trial", obj: Object, names: list[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from killpoint.errors import Unavailable, UsageError
+from killpoint.base.errors import Unavailable, UsageError
 from killpoint.programs import cache, conda, golang
 from killpoint.programs.pins import MODULES, PACKAGES, Module, Package
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from killpoint import processes
-from killpoint.errors import Unavailable
-from killpoint.progress import step
+from killpoint.base.errors import Unavailable
+from killpoint.base.progress import step
+from killpoint.process import processes
 
 
 def root() -> Path:

@@ -5,11 +5,11 @@ import platform
 import re
 from pathlib import Path
 
-from killpoint import loop
-from killpoint.errors import Unavailable
+from killpoint.base import loop
+from killpoint.base.errors import Unavailable
+from killpoint.base.progress import step
 from killpoint.programs import cache
 from killpoint.programs.pins import Package
-from killpoint.progress import step
 
 _TIMEOUT_SECONDS = 900
 

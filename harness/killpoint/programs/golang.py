@@ -12,11 +12,11 @@ from typing import Any
 
 import yaml
 
-from killpoint import processes
-from killpoint.errors import Unavailable
+from killpoint.base.errors import Unavailable
+from killpoint.base.progress import step
+from killpoint.process import processes
 from killpoint.programs import cache, conda
 from killpoint.programs.pins import PACKAGES, Module
-from killpoint.progress import step
 
 _TIMEOUT_SECONDS = 2 * 3600
 _CRDS = "crds.json"  # Kueue's take seconds to parse as YAML

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from killpoint.errors import UsageError
-from killpoint.paths import fixture
+from killpoint.base.errors import UsageError
+from killpoint.base.paths import fixture
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from aiohttp import web
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
-from killpoint.api import AsyncApi
-from killpoint.errors import ApiError
-from killpoint.history import Request
-from killpoint.objects import Object
+from killpoint.base.errors import ApiError
+from killpoint.kube.api import AsyncApi
+from killpoint.kube.objects import Object
+from killpoint.model.history import Request
 from killpoint.proxy import scope, wire
 from killpoint.proxy.disruptions import Disruptions, Watch
 from killpoint.proxy.retries import Retries
@@ -39,7 +39,7 @@ class Reply:
 
 
 Forward = Callable[[], Awaitable[Reply]]
-Fence = Callable[[wire.Call], Awaitable[str | None]]  # gives the reason to refuse a request
+WriteGuard = Callable[[wire.Call], Awaitable[str | None]]  # gives the reason to refuse a request
 
 
 class Listener(Protocol):
@@ -99,7 +99,7 @@ class Proxy:
         tls: ssl.SSLContext,
         namespace: str,
         listener: Listener,
-        fence: Fence | None = None,
+        fence: WriteGuard | None = None,
         *,
         operator: bool = False,
     ) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from killpoint.results import Report
-    from killpoint.store import Store
+    from killpoint.results.models import Report
+    from killpoint.results.store import Store
 
 
 def write_all(store: "Store", report: "Report", *, shown_as: Path | None = None) -> None:

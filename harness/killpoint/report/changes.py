@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from killpoint import objects
 from killpoint.checks import flavor_persistence
 from killpoint.checks.base import Violation
-from killpoint.history import History
-from killpoint.objects import Object
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model.history import History
 from killpoint.report import text
 
 _MOST = 12

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from killpoint import objects, owners
 from killpoint.checks import owner_references
 from killpoint.checks.base import Violation
-from killpoint.history import END, SETTLED, History
+from killpoint.kube import objects
+from killpoint.model import owners
+from killpoint.model.history import END, SETTLED, History
 from killpoint.report import text
 
 WIDTH, BOX, HEIGHT = 480, 452, 38

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from killpoint.report import text
-from killpoint.results import TrialResult
+from killpoint.results.models import TrialResult
 
 
 @dataclass

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from killpoint.report import text
-from killpoint.results import Report, TrialResult
+from killpoint.results.models import Report, TrialResult
 
 
 def _add(parent: Element, tag: str, content: str = "", /, **attributes: str) -> Element:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from killpoint.report import text
-from killpoint.results import Finding, Report, TrialResult
+from killpoint.results.models import Finding, Report, TrialResult
 
 # GitHub drops a summary of more than 1 MiB.
 _MOST_ENTRIES = 40

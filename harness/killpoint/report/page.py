@@ -5,13 +5,13 @@ from pathlib import Path, PurePosixPath
 
 from markupsafe import Markup
 
+from killpoint.base.errors import UsageError
 from killpoint.checks import garbage_collection, owner_references
 from killpoint.checks.base import Violation
-from killpoint.errors import UsageError
-from killpoint.history import History
+from killpoint.model.history import History
 from killpoint.report import changes, graph, grid, html, text, timeline
-from killpoint.results import Report
-from killpoint.store import Store
+from killpoint.results.models import Report
+from killpoint.results.store import Store
 
 _OUTPUT_LINES, _OUTPUT_LENGTH = 30, 3000
 _MOST_EXAMPLES = 40

@@ -2,7 +2,7 @@
 
 import json
 
-from killpoint.results import Report
+from killpoint.results.models import Report
 
 # Checks define this model, and know nothing of reports.
 _VIOLATION = {

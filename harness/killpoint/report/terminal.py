@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from killpoint.report import text
 from killpoint.report.text import line, printable, tally, who
-from killpoint.results import Finding, Report, TrialResult
+from killpoint.results.models import Finding, Report, TrialResult
 
 __all__ = ["printable", "render", "tally", "who"]
 

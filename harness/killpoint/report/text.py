@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from killpoint import steps
 from killpoint.checks.base import Violation
-from killpoint.results import Environment, Finding, Report, Shard, TrialResult
+from killpoint.model import steps
+from killpoint.results.models import Environment, Finding, Report, Shard, TrialResult
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

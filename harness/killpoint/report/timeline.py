@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from killpoint import faults, objects, steps
-from killpoint.history import END, FINISHED, RECOVERED, SETTLED, Action, FaultRecord, History, Request
+from killpoint import faults
+from killpoint.kube import objects
+from killpoint.model import steps
+from killpoint.model.history import END, FINISHED, RECOVERED, SETTLED, Action, FaultRecord, History, Request
 from killpoint.report import text
 
 _MOST_ROWS, _MOST_MISSED = 40, 6

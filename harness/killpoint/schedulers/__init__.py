@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from killpoint import programs
+from killpoint.base.errors import UsageError
 from killpoint.clusters.base import Cluster
-from killpoint.errors import UsageError
 from killpoint.schedulers.base import Scheduler
 from killpoint.schedulers.kueue import Kueue, KueueProcess
 from killpoint.schedulers.volcano import Volcano, VolcanoProcesses

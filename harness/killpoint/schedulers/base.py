@@ -3,10 +3,10 @@
 import secrets
 from abc import ABC, abstractmethod
 
-from killpoint.api import Object
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.flavors import FLAVORS
 from killpoint.clusters.hosts import Host
+from killpoint.kube.api import Object
+from killpoint.node.flavors import FLAVORS
 
 PROBE = "killpoint-probe"
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from killpoint.api import Object
+from killpoint.base.errors import UsageError
 from killpoint.clusters.site import Site
-from killpoint.errors import UsageError
+from killpoint.kube.api import Object
 from killpoint.schedulers import kueue, volcano, yunikorn
 
 IMAGES = ("volcano", "volcano-controller-manager", "yunikorn", "kueue")

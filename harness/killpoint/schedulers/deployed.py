@@ -4,11 +4,12 @@ import contextlib
 import re
 import threading
 
-from killpoint import evidence, label_selectors, objects
-from killpoint.api import Api, Object
-from killpoint.clusters import tenancy, waiting
+from killpoint.base import polling
+from killpoint.base.errors import ApiError, KillpointError, Unavailable
+from killpoint.clusters import tenancy
 from killpoint.clusters.hosts import Host
-from killpoint.errors import ApiError, KillpointError, Unavailable
+from killpoint.kube import evidence, objects, selectors
+from killpoint.kube.api import Api, Object
 
 # As the official charts and manifests label them. The first has the scheduler's version.
 _PODS = {
@@ -51,12 +52,12 @@ class Deployed(Host):
         self._paused = False
         self._seen: dict[str, int] | None = None  # each pod's restarts, when it was last known to work
         self._changing = threading.Lock()
-        self._trouble = waiting.throttled(self._look_for_trouble, 2)
+        self._trouble = polling.throttled(self._look_for_trouble, 2)
 
     def find(self) -> bool:
         everyone = self._api.request("GET", "/apis/apps/v1/deployments")["items"]
         found = [
-            [d for d in everyone if label_selectors.matches(selector, objects.labels(d["spec"]["template"]))]
+            [d for d in everyone if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
             for selector in _PODS[self.name]
         ]
         if not all(found):
@@ -105,7 +106,7 @@ class Deployed(Host):
             return True
 
         complaint = f"the pods of {self.name} did not become ready"
-        waiting.until(ready, complaint, evidence=self.evidence, seconds=_READY_SECONDS)
+        polling.until(ready, complaint, evidence=self.evidence, seconds=_READY_SECONDS)
 
     def _kill_pods(self) -> None:
         self.require_restartable()
@@ -113,7 +114,7 @@ class Deployed(Host):
         for pod in doomed:
             # With no grace at all the pod would vanish while its process still ran.
             self._api.delete(pod, grace=1)
-        waiting.until(lambda: not any(map(self._api.exists, doomed)), f"the pods of {self.name} did not go")
+        polling.until(lambda: not any(map(self._api.exists, doomed)), f"the pods of {self.name} did not go")
 
     def restart(self) -> None:
         with self._changing:

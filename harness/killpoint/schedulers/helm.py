@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable
 
-from killpoint import processes, programs
+from killpoint import programs
+from killpoint.base.errors import KillpointError, Unavailable
+from killpoint.base.progress import step
 from killpoint.clusters import docker
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.tenancy import Tenancy
-from killpoint.errors import KillpointError, Unavailable
-from killpoint.progress import step
+from killpoint.process import processes
 from killpoint.schedulers.charts import CHARTS, images_of
 from killpoint.schedulers.deployed import Deployed
 

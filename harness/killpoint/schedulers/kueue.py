@@ -4,15 +4,17 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from killpoint import documents, loop, objects, programs
-from killpoint.api import Object
-from killpoint.clusters import flavors
+from killpoint import programs
+from killpoint.base import documents, loop
+from killpoint.base.errors import Unavailable, UsageError
+from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.hosts import DaemonHost
 from killpoint.clusters.site import Site
-from killpoint.errors import Unavailable, UsageError
-from killpoint.progress import step
+from killpoint.kube import objects
+from killpoint.kube.api import Object
+from killpoint.node import flavors
 from killpoint.schedulers.base import PROBE, Scheduler
 from killpoint.schedulers.kueue_webhooks import GROUP, NAMESPACE, VERSION, Webhooks
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from killpoint.api import Object
-from killpoint.clusters.credentials import write_private
-from killpoint.errors import UsageError
+from killpoint.base.errors import UsageError
+from killpoint.kube.api import Object
+from killpoint.kube.credentials import write_private
 
 NAMESPACE = "kueue-system"
 GROUP = "kueue.x-k8s.io"
@@ -48,7 +48,7 @@ class Webhooks:
     """Kueue renews certificates that are not as it would make them: RSA, these names, months to live."""
 
     def __init__(self, cluster_folder: Path) -> None:
-        from killpoint.certs import Authority  # slow to import
+        from killpoint.kube.certs import Authority  # slow to import
 
         authority = Authority("kueue-ca", use_rsa=True)
         certificate, key = authority.issue(f"kueue-webhook-service.{NAMESPACE}.svc", "127.0.0.1")

@@ -4,13 +4,14 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from killpoint import documents, programs
-from killpoint.api import Object
+from killpoint import programs
+from killpoint.base import documents
+from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
 from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
-from killpoint.progress import step
+from killpoint.kube.api import Object
 from killpoint.schedulers.base import PROBE, Scheduler
 
 _API = "scheduling.volcano.sh/v1beta1"

@@ -6,15 +6,16 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from killpoint import documents, programs
-from killpoint.api import Object
+from killpoint import programs
+from killpoint.base import documents
+from killpoint.base.errors import Unavailable
+from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
 from killpoint.clusters.hosts import Copy, DaemonHost
 from killpoint.clusters.site import Site
 from killpoint.clusters.tenancy import namespace
-from killpoint.errors import Unavailable
-from killpoint.progress import step
+from killpoint.kube.api import Object
 from killpoint.schedulers.base import PROBE, Scheduler
 
 DEAFEN = (sys.executable, "-I", "-S", str(Path(__file__).with_name("deafen.py")))

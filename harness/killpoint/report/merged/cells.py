@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from killpoint import results
 from killpoint.report import grid, page, text
 from killpoint.report.merged.inputs import Input
 from killpoint.report.merged.model import Cause, Cell, State
-from killpoint.results import TrialResult
+from killpoint.results import models
+from killpoint.results.models import TrialResult
 
 
 class Entry(NamedTuple):
@@ -25,7 +25,7 @@ def causes(entries: Sequence[Entry]) -> list[Cause]:
     # Ids are unique only within a run.
     numbered = [entry.trial.model_copy(update={"id": str(place)}) for place, entry in enumerate(entries)]
     found = []
-    for finding in results.findings(numbered):
+    for finding in models.findings(numbered):
         (run, trial), violation = entries[int(finding.trials[0])], finding.violation
         found.append(
             Cause(

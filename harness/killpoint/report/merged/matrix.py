@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from killpoint.errors import ExitStatus
+from killpoint.base.errors import ExitStatus
 from killpoint.report import text
 from killpoint.report.merged import cells, upgrades
 from killpoint.report.merged.cells import Entry

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from killpoint.report import text
-from killpoint.results import Environment, Shard
+from killpoint.results.models import Environment, Shard
 
 State = Literal["pass", "fail", "known failure", "partial", "not run"]
 Presence = Literal["fail", "known failure", "absent", "not looked for"]

@@ -8,12 +8,12 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from killpoint.errors import UsageError
+from killpoint.base.errors import UsageError
 from killpoint.report import html, page, text, write_all
 from killpoint.report.merged import markdown
 from killpoint.report.merged.inputs import Input
 from killpoint.report.merged.model import LEGEND, Compatibility
-from killpoint.store import Store
+from killpoint.results.store import Store
 
 # A line for each file that killpoint wrote: its digest and its name.
 LEDGER = ".killpoint-files"

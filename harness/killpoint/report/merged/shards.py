@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from killpoint.report import text
-from killpoint.results import Report
+from killpoint.results.models import Report
 
 # Options in which the parts of one run differ.
 _OWN = re.compile(r"--(?:killpoint-)?(?:shard|out|port|jobs)(=.*)?", re.DOTALL)

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from killpoint.report import text
 from killpoint.report.merged.cells import Entry
 from killpoint.report.merged.model import Axis, Cause, Comparison, Difference, Presence, Row, Setup
-from killpoint.results import TrialResult
+from killpoint.results.models import TrialResult
 
 _FIELDS = {"subject": "subject_version", "scheduler": "scheduler_version", "kubernetes": "kubernetes"}
 _ORDER = ("new", "gone", "not compared", "in both")

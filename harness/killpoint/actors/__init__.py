@@ -1,0 +1,1 @@
+"""Starting and killing the programs under test."""

@@ -1,0 +1,166 @@
+"""A subject that is an image. As a script, it removes the containers of a killpoint that has died."""
+
+import contextlib
+import functools
+import os
+import secrets
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from killpoint.actors.runner import Tail
+from killpoint.base.errors import KillpointError, UsageError
+from killpoint.base.progress import step
+from killpoint.model.job import Job, fill
+from killpoint.process import processes
+
+KUBECONFIG = "/killpoint/kubeconfig"
+FILES = "/killpoint/files"  # the subject file's folder
+
+_LABEL = "killpoint.dev/trial"
+_INSTEAD = "A job with a `command` and no `image` needs no Docker on `--cluster local`."
+_ANSWER_SECONDS = 10
+
+
+@functools.cache
+def _docker() -> Any:
+    try:
+        from testcontainers.core.config import testcontainers_config
+        from testcontainers.core.docker_client import DockerClient
+    except ImportError as error:
+        raise KillpointError(
+            f"an `image` needs the extra kind: pip install '.[kind]' in a checkout. {_INSTEAD}"
+        ) from error
+    # Its reaper listens on every interface. Our own guard does that work.
+    testcontainers_config.ryuk_disabled = True
+    with _errors("an `image` needs Docker, and its daemon does not answer", _INSTEAD):
+        DockerClient(timeout=_ANSWER_SECONDS).client.close()
+        return DockerClient().client
+
+
+@contextlib.contextmanager
+def _errors(what: str, advice: str = "") -> Iterator[None]:
+    from docker.errors import DockerException
+
+    try:
+        yield
+    except (DockerException, OSError) as error:
+        cause = str(getattr(error, "explanation", None) or error).rstrip(".")
+        raise KillpointError(f"{what}: {cause}. {advice}".rstrip()) from error
+
+
+def require(image: str) -> None:
+    client = _docker()
+    with _errors(f"cannot pull the image {image}", _INSTEAD):
+        from docker.errors import ImageNotFound
+
+        try:
+            client.images.get(image)
+        except ImageNotFound:
+            with step(f"Pulling {image}", estimate=15):
+                client.images.pull(image)
+
+
+class ContainerRunner:
+    proxied = True
+
+    def __init__(self, job: Job) -> None:
+        assert job.image
+        self._job, self._image = job, job.image
+        self._tail = Tail()
+        self._container: Any = None
+        self._follower: threading.Thread | None = None
+        self._tree: processes.Tree | None = None
+        self._status: int | None = None
+        _docker()
+        self._undo = processes.Undo()
+        self._label = {_LABEL: secrets.token_hex(8)}
+        self._undo.on_death([sys.executable, "-m", __name__, self._label[_LABEL]])
+
+    def start(self, blanks: Mapping[str, str]) -> None:
+        from testcontainers.core.container import DockerContainer
+
+        self._remove()
+        # The image's user may be anyone. The file's folder still keeps this machine's other users out.
+        Path(blanks["kubeconfig"]).chmod(0o644)
+        inside = {**blanks, "kubeconfig": KUBECONFIG}
+        env = {key: fill(value, inside) for key, value in self._job.env.items()} | {"KUBECONFIG": KUBECONFIG}
+        with _errors(f"cannot start a container of {self._image}"):
+            # The host's network, because the proxy listens on loopback alone.
+            self._container = DockerContainer(
+                self._image,
+                command=[fill(argument, inside) for argument in self._job.command] or None,
+                env=env,
+                volumes=[(blanks["kubeconfig"], KUBECONFIG, "ro"), (str(self._job.folder), FILES, "ro")],
+                network_mode="host",
+                labels=self._label,
+            )
+            try:
+                started = self._container.start().get_wrapped_container()
+            except Exception as error:
+                if "executable file not found" in str(error) or "no such file" in str(error):
+                    raise UsageError(
+                        f"cannot run {self._image}: {str(error).rpartition('exec: ')[2]}"
+                    ) from error
+                raise
+            started.reload()
+        self._status, self._tree = None, _tree_of(started.attrs["State"]["Pid"], started.id)
+        self._follower = threading.Thread(target=self._follow, args=(started,), daemon=True)
+        self._follower.start()
+
+    def _follow(self, started: Any) -> None:
+        status = -1
+        try:
+            with contextlib.suppress(KillpointError), _errors(""):
+                for chunk in started.logs(stream=True, follow=True):
+                    self._tail.add(chunk)
+            with contextlib.suppress(KillpointError), _errors(""):
+                status = started.wait()["StatusCode"]
+        finally:
+            self._status = status
+
+    def poll(self) -> int | None:
+        return self._status
+
+    def busy(self) -> bool:
+        return self._status is None and self._tree is not None and self._tree.busy()
+
+    def terminate(self) -> None:
+        with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
+            self._container.get_wrapped_container().kill("SIGTERM")
+
+    def kill(self) -> None:
+        if self._follower and self._status is None:
+            with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
+                self._container.get_wrapped_container().kill()
+            self._follower.join(timeout=60)
+            if self._status is None:
+                raise KillpointError(f"Docker did not kill the container of {self._image}")
+
+    def _remove(self) -> None:
+        container, self._container = self._container, None
+        if container:
+            with _errors(f"cannot remove a container of {self._image}"):
+                container.stop()
+
+    def close(self) -> str:
+        with self._undo:
+            self._remove()
+        if self._follower:
+            self._follower.join(timeout=5)
+        return self._tail.text()
+
+
+def _tree_of(pid: int, container: str) -> processes.Tree | None:
+    """None where the daemon's process ids are not ours. Then the subject is idle whenever it is silent."""
+    with contextlib.suppress(OSError):
+        if container in Path(f"/proc/{pid}/cgroup").read_text() and os.getsid(pid) == pid:
+            return processes.Tree(pid, container)
+    return None
+
+
+if __name__ == "__main__":
+    for left in _docker().containers.list(all=True, filters={"label": f"{_LABEL}={sys.argv[1]}"}):
+        left.remove(force=True, v=True)

@@ -1,0 +1,1 @@
+"""Subject files and options, from what the user typed to checked values."""

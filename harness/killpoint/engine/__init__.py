@@ -1,0 +1,1 @@
+"""A run: its sweeps, their plans and the pool of trials."""

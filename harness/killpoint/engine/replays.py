@@ -1,0 +1,122 @@
+"""Playing a stored trial again, with the steps that its clean run had."""
+
+import contextlib
+import difflib
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from killpoint import faults, programs
+from killpoint.base import redact
+from killpoint.base.errors import UsageError
+from killpoint.checks import CHECKS
+from killpoint.clusters.site import Site
+from killpoint.config import subject_files
+from killpoint.engine import sweep
+from killpoint.engine.run import Run
+from killpoint.model.history import History
+from killpoint.model.job import Job
+from killpoint.report.terminal import printable
+from killpoint.results.models import Environment, TrialResult
+from killpoint.results.store import Store
+from killpoint.scenarios.catalog import SCENARIOS
+
+
+@dataclass(frozen=True)
+class Stored:
+    result: TrialResult
+    history: History
+    faults: faults.Chain
+    environment: Environment
+
+
+def load(folder: Path, trial_id: str) -> Stored:
+    store = Store(folder)
+    report = store.report()
+    trials = {trial.id: trial for trial in report.trials}
+    if trial_id not in trials:
+        nearest = difflib.get_close_matches(trial_id, trials, n=3, cutoff=0)
+        raise UsageError(
+            f"{folder} has no trial {trial_id!r}. The nearest are: {', '.join(nearest) or 'none'}"
+        )
+    result = trials[trial_id]
+    if not result.history:
+        raise UsageError(f"{trial_id} never ran, so it cannot be replayed: {result.reason}")
+    history = store.history(result.history)
+    if unknown := [name for name in result.examined if name not in CHECKS]:
+        raise UsageError(f"{folder / 'report.json'}: this killpoint has no check {unknown[0]!r}")
+    if history.scenario not in SCENARIOS:
+        raise UsageError(
+            f"{trial_id} has a scenario of its own, {history.scenario}. Run its pytest test again."
+        )
+    specs = [f"{fault.spec}@{fault.step}" if fault.step else fault.spec for fault in history.faults]
+    if any(redact.HIDDEN in spec for spec in specs):
+        raise UsageError(f"{trial_id} cannot be replayed: a value in its fault is hidden. Sweep again.")
+    try:
+        chain = tuple(faults.parse([spec])[0][0] for spec in specs)
+    except UsageError as error:
+        raise UsageError(f"{folder / result.history}: {error}") from error
+    job = history.job
+    hidden = any(redact.HIDDEN in word for word in (*job.command, *job.cleanup))
+    if hidden or job.env:
+        lack = f"{trial_id} cannot be replayed: a value in its {'command' if hidden else '`env`'} is hidden"
+        if job.file is None:
+            option = f" with {shlex.join(['--faults', '+'.join(specs)])}" if specs else ""
+            raise UsageError(f"{lack}, and there is no subject file to read it from. Sweep again{option}.")
+        try:
+            _restore(job, job.file, command=hidden)
+        except UsageError as error:
+            raise UsageError(f"{lack}, and cannot be read again from {error}") from error
+    return Stored(result, history, chain, report.environment)
+
+
+def _restore(job: Job, file: Path, *, command: bool) -> None:
+    """Give a stored job the values that were left out."""
+    same = [
+        other for other in subject_files.load(file) if (other.subject, other.name) == (job.subject, job.name)
+    ]
+    if not same:
+        raise UsageError(f"{file}: it no longer has the job {job.name!r} of {job.subject!r}")
+    original = next((other for other in same if other.version == job.version), same[0])
+    job.env = original.env
+    if command:
+        shape = ".*".join(map(re.escape, "\0".join(job.command).split(redact.HIDDEN)))
+        if not re.fullmatch(shape, "\0".join(original.command), re.DOTALL):
+            raise UsageError(f"{file}: the command of {job.name!r} has changed since the run")
+        job.command, job.cleanup = original.command, original.cleanup
+
+
+def as_stored(site: Site, stored: Stored) -> tuple[Site, list[str]]:
+    """Ask for the stored run's versions of Kubernetes and the schedulers, where they are ours to choose."""
+    if site.cluster == "existing" or stored.environment.cluster == "existing":
+        return site, []
+    then = stored.environment.components
+    if not (site.kubernetes or site.kind_image or "kube-apiserver" in site.program):
+        with contextlib.suppress(UsageError):  # it was the user's own build
+            version = programs.version("kube-apiserver", version=then.get("kubernetes", ""))
+            if version != programs.version("kube-apiserver"):
+                site = site.model_copy(update={"kubernetes": version})
+    names = [name for name in stored.history.job.scheduler_names if name not in site.image]
+    return site, [f"{name}@{then[name]}" for name in names if re.fullmatch(r"[\d.]+", then.get(name, ""))]
+
+
+def _warn_of_differences(run: Run, then: Environment) -> None:
+    now = {"cluster": run.testbed.cluster.name} | run.testbed.components
+    was = {"cluster": then.cluster} | then.components
+    if changes := [
+        f"{key} {was[key]}, not {value}" for key, value in now.items() if was.get(key, value) != value
+    ]:
+        print(printable(f"The stored run had {'; '.join(changes)}. Its verdict may differ."), file=sys.stderr)
+
+
+def play(run: Run, stored: Stored) -> None:
+    old, result = stored.history, stored.result
+    scenario = SCENARIOS[old.scenario]
+    history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario, old if stored.faults else None)
+    _warn_of_differences(run, stored.environment)
+    sweep.play(run.testbed, history, scenario, stored.faults)
+    name = run.store.save_history(result.id, history)
+    history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden
+    run.writer.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))

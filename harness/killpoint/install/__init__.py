@@ -1,0 +1,1 @@
+"""Reading and installing manifests, CRDs and charts."""

@@ -1,0 +1,13 @@
+"""The objects in a user's manifest."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from killpoint.base import documents
+from killpoint.kube.objects import Object
+from killpoint.model.job import fill
+
+
+def read(path: Path, blanks: Mapping[str, str]) -> list[Object]:
+    """With its blanks, such as {namespace}, filled in. The caller may change what it gets."""
+    return documents.manifests(path, fill(documents.read_text(path), blanks))

@@ -1,0 +1,1 @@
+"""The Kubernetes API: a client, selectors, credentials, and small questions about objects."""

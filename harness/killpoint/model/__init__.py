@@ -1,0 +1,1 @@
+"""Jobs, steps, events and histories: data and pure functions, with no I/O."""

@@ -1,0 +1,44 @@
+"""What an object's status says of its job. No API defines that, so this goes by the usual words."""
+
+import re
+
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+
+_FIELD = re.compile(r"(phase|state|status|summary)$", re.IGNORECASE)
+FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
+_SUCCEEDED = re.compile(r"succeeded|successful|success|completed?", re.IGNORECASE)
+_LAST = ("Failed", "Complete", "Succeeded")  # conditions that end a job
+
+
+def reports(obj: Object) -> dict[str, str]:
+    """Fields such as `phase`, `jobStatus` or `applicationState.state`, and conditions that end a job."""
+    status = obj.get("status")
+    fields = dict(status) if isinstance(status, dict) else {}
+    for outer, inner in list(fields.items()):
+        if isinstance(inner, dict) and _FIELD.search(outer):
+            fields |= {f"{outer}.{key}": value for key, value in inner.items()}
+    found = {key: word for key, word in fields.items() if isinstance(word, str) and _FIELD.search(key)}
+    conditions = fields.get("conditions")
+    for condition in conditions if isinstance(conditions, list) else ():
+        if (
+            isinstance(condition, dict)
+            and condition.get("status") == "True"
+            and condition.get("type") in _LAST
+        ):
+            found["condition"] = condition["type"]
+    return {key: word for key, word in found.items() if word}
+
+
+def failure(obj: Object) -> str | None:
+    return next((f"{key} {word}" for key, word in reports(obj).items() if FAILED.fullmatch(word)), None)
+
+
+def success(obj: Object) -> str | None:
+    """None beside a failure: a job that failed can be `Complete` as well."""
+    said = (f"{key} {word}" for key, word in reports(obj).items() if _SUCCEEDED.fullmatch(word))
+    return None if failure(obj) else next(said, None)
+
+
+def ended(obj: Object) -> bool:
+    return objects.finished(obj) if objects.is_pod(obj) else bool(failure(obj) or success(obj))

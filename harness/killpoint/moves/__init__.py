@@ -1,1 +1,0 @@
-"""The moves that scenarios are made of. Each is a small frozen class with a `play` method."""

@@ -1,0 +1,1 @@
+"""Verdicts, findings, known failures, and the folder in which a run is stored."""

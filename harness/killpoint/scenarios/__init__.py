@@ -1,0 +1,1 @@
+"""What happens in a trial, apart from its faults."""

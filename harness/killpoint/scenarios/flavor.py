@@ -1,0 +1,68 @@
+"""Moves that try to make a job lose its Kueue flavor."""
+
+import copy
+from dataclasses import dataclass
+
+from killpoint.kube import objects
+from killpoint.model.history import State
+from killpoint.model.reservations import QUEUE_LABEL
+from killpoint.trial.trial import PATIENCE, Trial, Unanswerable
+
+
+@dataclass(frozen=True)
+class ReadFlavors:
+    """Record what each flavor sets, for the check."""
+
+    if_any: bool = False
+
+    def play(self, trial: Trial) -> None:
+        if self.if_any and "kueue" not in trial.job.scheduler_names:
+            return
+        served = next(r for r in trial.api.aio.resources if r.kind == "ResourceFlavor")
+        flavors = trial.api.request("GET", served.path())["items"]
+        trial.recorder.act("read-flavors", flavors={objects.name(f): f.get("spec") for f in flavors})
+
+
+@dataclass(frozen=True)
+class RemoveQueueLabel:
+    def play(self, trial: Trial) -> None:
+        if not trial.faults and not any(QUEUE_LABEL in objects.labels(root) for root in trial.find("root")):
+            raise Unanswerable(f"the root has no label {QUEUE_LABEL} to remove")
+        trial.edit("root", {"metadata": {"labels": {QUEUE_LABEL: None}}})
+
+
+@dataclass(frozen=True)
+class AddExecutor:
+    """Bring about a later executor: from the template, as a driver would, or by deleting one."""
+
+    def play(self, trial: Trial) -> None:
+        job, history = trial.job, trial.history
+        if job.roles.template and "creates-executors" not in job.features:
+            _from_template(trial)
+        elif job.roles.executors:
+            if not trial.wait(lambda _: trial.find("executors"), PATIENCE):
+                raise Unanswerable(f"no pod had the role executors after {PATIENCE:g} s")
+            earlier = trial.find("executors")
+            trial.remove(min(earlier, key=objects.name))
+
+            def replaced(state: State) -> bool:
+                return bool(
+                    set(map(objects.uid, history.cast(state, "executors"))) - set(map(objects.uid, earlier))
+                )
+
+            if not trial.wait(replaced, PATIENCE):
+                raise Unanswerable(f"a deleted executor was not replaced in {PATIENCE:g} s")
+
+
+def _from_template(trial: Trial) -> None:
+    template = next(filter(None, map(objects.pod_template, trial.find("template"))), None)
+    if template is None:
+        raise Unanswerable("no object with the role template holds a pod's manifest")
+    metadata = (template.get("metadata") or {}) | {
+        "name": f"{trial.history.namespace}-later-executor",
+        "namespace": trial.history.namespace,
+        "ownerReferences": [objects.owner_reference(driver) for driver in trial.find("driver")[:1]],
+    }
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": copy.deepcopy(template["spec"])}
+    trial.recorder.expect(made := trial.api.create(pod))
+    trial.recorder.act("create-executor", objects.uid(made))

@@ -1,0 +1,51 @@
+"""What isolates a trial: a namespace, a queue with each scheduler, and clean-up of both."""
+
+import secrets
+from collections.abc import Callable, Sequence
+
+from killpoint.clusters.base import Cluster
+from killpoint.kube.objects import Object
+from killpoint.schedulers.base import Scheduler
+from killpoint.testbed.clock import Clock
+
+_LOOK = 2.0
+
+
+class Sandbox:
+    def __init__(self, cluster: Cluster, schedulers: Sequence[Scheduler]) -> None:
+        self.name = f"kp-{secrets.token_hex(4)}"
+        self.schedulers = schedulers
+        self.queues: list[Object] = []
+        self._cluster = cluster
+        self._api = cluster.api
+
+    def open(self, flavor: str) -> None:
+        self._cluster.create_namespace(self.name)
+        for scheduler in self.schedulers:
+            self.queues += scheduler.create_queue(self.name, flavor)
+
+    def place(self, obj: Object) -> Object:
+        """Put a manifest that names no namespace into this one."""
+        if self._api.resource(obj["apiVersion"], obj["kind"]).namespaced:
+            obj["metadata"].setdefault("namespace", self.name)
+        return obj
+
+    def has_room(
+        self, scheduler: Scheduler, seconds: float, pace: Clock, made: Callable[[Object], None]
+    ) -> bool:
+        """Whether a second job that needs the whole queue is admitted. No status field says so reliably."""
+        probe = self._api.create(self.place(scheduler.probe(self.name)))
+        made(probe)
+        try:
+            deadline = pace.now() + seconds
+            while not self._api.reaches(probe, scheduler.admitted, min(_LOOK, deadline - pace.now())):
+                if pace.now() > deadline:
+                    return False
+            return True
+        finally:
+            self._api.discard([probe])
+
+    def close(self) -> None:
+        for queue in reversed(self.queues):
+            self._api.delete(queue)
+        self._cluster.release_namespace(self.name)

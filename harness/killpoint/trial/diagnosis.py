@@ -1,0 +1,48 @@
+"""The likely cause when a subject does not get through its clean run."""
+
+from killpoint.model.history import History
+
+
+def of_clean_run(history: History, unauthorized: int) -> str | None:
+    if any(exit.code for exit in history.exits):
+        return exited(history, unauthorized)
+    subject = history.job.subject
+    if not history.requests:
+        return f"{subject} {_no_request(history, unauthorized)}"
+    if history.job.has_program and not history.made():
+        return (
+            f"{subject} created nothing through the proxy, so there is nothing to judge{_last_error(history)}"
+        )
+    return None
+
+
+def exited(history: History, unauthorized: int) -> str:
+    code = history.exits[-1].code
+    how = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code}"
+    if history.job.is_operator:
+        how += ", though an operator should keep running"
+    if not history.requests:
+        return f"{history.job.subject} {how}. It {_no_request(history, unauthorized)}"
+    return f"{history.job.subject} {how}{_last_error(history)}"
+
+
+def _no_request(history: History, unauthorized: int) -> str:
+    if unauthorized:
+        return "reached the proxy, but without the token. It has to take its credentials from KUBECONFIG"
+    return (
+        "made no request through the proxy. It has to read the server and its CA from KUBECONFIG; "
+        "if it takes them as arguments, pass {kubeconfig} or {server}"
+    ) + (". Its container has to share this machine's network" if history.job.image else "")
+
+
+def _last_error(history: History) -> str:
+    failed = [request for request in history.requests if (request.code or 0) >= 400]
+    unknown = [r for r in failed if r.code == 404 and not r.kind and not r.resource.startswith("/openapi")]
+    if unknown:
+        return (
+            f". The cluster does not serve {unknown[-1].resource}: add its scheduler with --with, "
+            "or its definition with --crd"
+        )
+    if refused := [request for request in failed if request.error]:
+        return f". Its last refused write got {refused[-1].code}: {refused[-1].error}"
+    return ""
