@@ -3,21 +3,18 @@
 import contextlib
 import difflib
 import re
-import shlex
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from killpoint import faults, programs
-from killpoint.base import redact
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
 from killpoint.clusters.site import Site
-from killpoint.config import subject_files
-from killpoint.engine import sweep
+from killpoint.engine import replay_commands, sweep
 from killpoint.engine.run import Run
 from killpoint.model.history import History
-from killpoint.model.job import Job
 from killpoint.report.terminal import printable
 from killpoint.results.models import Environment, TrialResult
 from killpoint.results.store import Store
@@ -32,7 +29,9 @@ class Stored:
     environment: Environment
 
 
-def load(folder: Path, trial_id: str) -> Stored:
+def load(
+    folder: Path, trial_id: str, *, command: Sequence[str] = (), confirm: Callable[[str], None] | None = None
+) -> Stored:
     store = Store(folder)
     report = store.report()
     trials = {trial.id: trial for trial in report.trials}
@@ -52,40 +51,12 @@ def load(folder: Path, trial_id: str) -> Stored:
             f"{trial_id} has a scenario of its own, {history.scenario}. Run its pytest test again."
         )
     specs = [f"{fault.spec}@{fault.step}" if fault.step else fault.spec for fault in history.faults]
-    if any(redact.HIDDEN in spec for spec in specs):
-        raise UsageError(f"{trial_id} cannot be replayed: a value in its fault is hidden. Sweep again.")
+    specs = replay_commands.restore(history.job, specs, command=command, confirm=confirm)
     try:
         chain = tuple(faults.parse([spec])[0][0] for spec in specs)
     except UsageError as error:
         raise UsageError(f"{folder / result.history}: {error}") from error
-    job = history.job
-    hidden = any(redact.HIDDEN in word for word in (*job.command, *job.cleanup))
-    if hidden or job.env:
-        lack = f"{trial_id} cannot be replayed: a value in its {'command' if hidden else '`env`'} is hidden"
-        if job.file is None:
-            option = f" with {shlex.join(['--faults', '+'.join(specs)])}" if specs else ""
-            raise UsageError(f"{lack}, and there is no subject file to read it from. Sweep again{option}.")
-        try:
-            _restore(job, job.file, command=hidden)
-        except UsageError as error:
-            raise UsageError(f"{lack}, and cannot be read again from {error}") from error
     return Stored(result, history, chain, report.environment)
-
-
-def _restore(job: Job, file: Path, *, command: bool) -> None:
-    """Give a stored job the values that were left out."""
-    same = [
-        other for other in subject_files.load(file) if (other.subject, other.name) == (job.subject, job.name)
-    ]
-    if not same:
-        raise UsageError(f"{file}: it no longer has the job {job.name!r} of {job.subject!r}")
-    original = next((other for other in same if other.version == job.version), same[0])
-    job.env = original.env
-    if command:
-        shape = ".*".join(map(re.escape, "\0".join(job.command).split(redact.HIDDEN)))
-        if not re.fullmatch(shape, "\0".join(original.command), re.DOTALL):
-            raise UsageError(f"{file}: the command of {job.name!r} has changed since the run")
-        job.command, job.cleanup = original.command, original.cleanup
 
 
 def as_stored(site: Site, stored: Stored) -> tuple[Site, list[str]]:
