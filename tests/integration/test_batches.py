@@ -20,7 +20,7 @@ NAMES = ["submit-default", "submit-volcano", "submit-yunikorn", "on-its-own", "o
         pytest.param(programs.NAMES, True, [1] * 5, id="real-nodes-take-one-scheduler-at-a-time"),
     ],
 )
-def test_stages(shared_run, monkeypatch, built, schedulers_are_pods, sizes):
+def test_batches(shared_run, monkeypatch, built, schedulers_are_pods, sizes):
     testbed = shared_run.testbed
     monkeypatch.setattr(programs, "cached", lambda name, version: name in built)
     monkeypatch.setattr(testbed.cluster, "schedulers_are_pods", schedulers_are_pods)

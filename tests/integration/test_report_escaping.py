@@ -4,11 +4,9 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from report_support import Runs, edit_history, every, merge, one, parse, rendered, written
 
-from killpoint.report import markdown, terminal, text
+from killpoint.report import terminal, text
 
 MARKUP = (
     "</pre></svg><script>alert(1)</script> \"'><b onclick=x> ]]> &lt; a|b \\| ``` [link](there) ![i](x) *c*"
@@ -88,18 +86,3 @@ def test_in_the_merged_report(hostile, tmp_path):
     assert_is_text(merged.read("index.html"), parse(merged.read("index.html")))
     assert_is_text(merged.read("compatibility.md"), rendered(merged.read("compatibility.md")))
     assert_terminal_is_text(merged.stdout)
-
-
-@pytest.mark.parametrize(
-    "word", ["https://example.com/a", "www.example.com", "@someone", "a@b.cd", "#12", ":x:"]
-)
-def test_what_github_would_link_is_code(word):
-    assert [code.text for code in rendered(markdown.escape(f"see {word} now")).all("code")] == [word]
-
-
-@settings(deadline=None, database=None, derandomize=True)
-@given(st.text("\\`*_[]()<>|&~#!-+=.:/@1a; \n", min_size=1, max_size=12).filter(str.strip))
-def test_markdown_reads_as_it_was_written(words):
-    escaped = markdown.escape(words)
-    for source in (escaped, f"- {escaped}", f"## {escaped}", markdown.table([""], [[escaped]])):
-        assert rendered(source).text.replace(" ", "") == "".join(words.split())

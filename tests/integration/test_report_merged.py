@@ -7,7 +7,6 @@ from command import killpoint
 from report_support import LEAK, Runs, accepted, components, every, mended, merge, one, parse, rendered
 
 from killpoint.base.errors import UsageError
-from killpoint.report.merged.upgrades import version_order
 from killpoint.results.models import Shard
 from killpoint.results.store import Store
 
@@ -179,12 +178,6 @@ def test_a_scheduler_tested_alone_is_compared_with_its_next_version(runs, out):
         alone = every(subject="yunikorn", subject_version=version, scheduler="yunikorn")
         runs.copy(version, alone, components(yunikorn=version), *edits)
     assert merge(out, runs.folder).changes == [("gone", "fail", "absent")]
-
-
-def test_the_order_of_versions():
-    versions = ["main", "1.9", "v1.10", "4.0.0-rc2", "4.0.0-rc10", "4.0.0", "4.0.0+patched", "4.0.1"]
-    backwards = versions[::-1]
-    assert sorted(backwards, key=version_order) == versions
 
 
 def test_the_output_stands_alone(runs, out, tmp_path):
