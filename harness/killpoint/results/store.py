@@ -1,63 +1,26 @@
 """A run's folder: report.json, and a history for each trial."""
 
-import contextlib
 import json
-import os
 import re
-import tempfile
-import time
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from killpoint.base import documents, limits
-from killpoint.base.errors import KillpointError, UsageError
+from killpoint.base.errors import UsageError
 from killpoint.kube import objects
 from killpoint.model.history import History
 from killpoint.results import scrub
 from killpoint.results.models import Report
+from killpoint.results.run_folder import RUNS as RUNS
+from killpoint.results.run_folder import RunFolder
 
-RUNS = Path("killpoint-runs")
 Stored = TypeVar("Stored", Report, History)
 _IDENTITY = ("name", "uid", "resourceVersion")
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._root = Path(os.path.realpath(folder))  # `latest` moves on when another run starts
-
-    @classmethod
-    def create(cls, out: Path | None) -> "Store":
-        try:
-            if out is None:
-                RUNS.mkdir(exist_ok=True)
-                out = RUNS / Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=RUNS)).name
-                with contextlib.suppress(OSError):  # a convenience that another run may be racing for
-                    (link := out / "latest").symlink_to(out.name)
-                    link.replace(RUNS / "latest")
-            (out / "histories").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(
-                f"cannot write results to {out or RUNS}: {error.strerror}. Use --out."
-            ) from error
-        return cls(out)
-
-    def write(self, name: str, text: str) -> None:
-        """Whole or not at all, however killpoint is stopped."""
-        path = self._root / name
-        draft = path.with_name(f".{path.name}.part")
-        try:
-            path.parent.mkdir(exist_ok=True)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-            raise KillpointError(f"cannot write {self.folder / name}: {error.strerror}") from error
-
+class Store(RunFolder):
     def save_report(self, report: Report) -> None:
         scrub.report(report)
         self.write("report.json", _dump(report, indent=1))
@@ -86,10 +49,6 @@ class Store:
         if flaw := _flaw(history):
             raise UsageError(f"{self.folder / name} is damaged: {flaw}")
         return history
-
-    def holds(self, path: str | Path) -> bool:
-        """Whether a path, taken from the folder and with its links followed, stays in it."""
-        return "\0" not in str(path) and Path(os.path.realpath(self._root / path)).is_relative_to(self._root)
 
     def _load(self, name: str, model: type[Stored]) -> Stored:
         path = self.folder / name
