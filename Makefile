@@ -13,7 +13,7 @@ JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
 JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
 
-.PHONY: run run-kind test test-integration test-kind test-all bench lint install merge cache-key compatibility
+.PHONY: run run-kind test-unit test test-integration test-corpus test-kind test-all bench lint install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
@@ -22,6 +22,11 @@ run: $(VENV)/.run
 run-kind: $(VENV)/.kind
 	$(BIN)/killpoint run --cluster kind $(ARGS)
 
+# No program and no network.
+test-unit: $(VENV)/.dev
+	$(BIN)/pytest tests/unit $(ARGS)
+
+# A folder of tests/ says what a test is about, and a marker says what it needs. The next three split by marker.
 # A real control plane, and no Go build. Most tests wait more than they compute.
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not (schedulers or spark or kind or long or slow)" $(ARGS)
@@ -30,9 +35,13 @@ test: $(VENV)/.dev
 test-integration: $(VENV)/.spark
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "(schedulers or spark or long) and not (kind or slow)" $(ARGS)
 
-# Needs a Docker engine. tests/kind_support.py says how to run it with no network.
+# Needs a Docker engine. tests/support/kind_support.py says how to run it with no network.
 test-kind: $(VENV)/.dev
 	$(BIN)/pytest -m "kind and not slow" $(ARGS)
+
+# The real programs of corpus/, the slow ones too.
+test-corpus: $(VENV)/.spark
+	$(BIN)/pytest tests/corpus $(ARGS)
 
 test-all: $(VENV)/.spark
 	$(BIN)/pytest $(ARGS)
@@ -45,6 +54,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # The next three are for .github/.
 install: $(VENV)/.kind
@@ -69,8 +79,8 @@ $(RUNS)/spark_%: version = $(word 1,$(subst _, ,$*))
 $(RUNS)/spark_%: | $(VENV)/.run $(SPARK:%=$(VENV)/spark-%)
 	rm -rf $@.part
 	SPARK_HOME=$(abspath $(VENV))/spark-$(version)/pyspark; export SPARK_HOME; PATH=$$SPARK_HOME/bin:$$PATH \
-	$(BIN)/killpoint run owner-references garbage-collection --subject fixtures/spark/subject.yaml \
-		$(JOBS_$(firstword $(subst ., ,$*))) --subject-version $(version) --known-failures fixtures/spark/known.yaml \
+	$(BIN)/killpoint run owner-references garbage-collection --subject corpus/spark/subject.yaml \
+		$(JOBS_$(firstword $(subst ., ,$*))) --subject-version $(version) --known-failures corpus/spark/known.yaml \
 		--kubernetes $(word 2,$(subst _, ,$*)) --out $@.part
 	mv $@.part $@
 

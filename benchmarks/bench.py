@@ -16,7 +16,7 @@ from killpoint.model.history import History
 from killpoint.process import processes
 from killpoint.results.store import Store
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
+CORPUS = Path(__file__).parent.parent / "corpus"
 CLIENTS = Path(__file__).with_name("clients.py")
 _BIN = Path(sys.executable).parent
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from benchmarks import bare
-from benchmarks.bench import FIXTURES, Bench, Row, client, own_seconds
+from benchmarks.bench import CORPUS, Bench, Row, client, own_seconds
 
 _ROUNDS = 3
 _KUBECTL = r"""
@@ -21,7 +21,7 @@ done
 def spark(bench: Bench) -> Iterator[Row]:
     bench.keep_cluster("--with", "volcano")
     for job, status, remark in (("plain", 0, ""), ("volcano", 1, " with Volcano, where four trials leak")):
-        subject = ("--subject", FIXTURES / "spark/subject.yaml", "--only", job)
+        subject = ("--subject", CORPUS / "spark/subject.yaml", "--only", job)
         ran = bench.run("sweep", *subject, "--jobs", 1, status=status)
         own = sum(own_seconds(history) for _, history in ran.histories())
         yield Row(f"a spark-submit sweep{remark}", "s", ran.seconds, own, most=1.15)

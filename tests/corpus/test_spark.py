@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from command import BIN, FIXTURES, at, killpoint
+from command import BIN, CORPUS, at, killpoint
 
 from killpoint import programs
 
@@ -27,7 +27,7 @@ def spark_submit(*, volcano, wait=False):
     if volcano:
         settings |= {
             "scheduler.name": "volcano",
-            "scheduler.volcano.podGroupTemplateFile": FIXTURES / "spark" / "podgroup.yaml",
+            "scheduler.volcano.podGroupTemplateFile": CORPUS / "spark" / "podgroup.yaml",
             "driver.pod.featureSteps": "org.apache.spark.deploy.k8s.features.VolcanoFeatureStep",
         }
     return [

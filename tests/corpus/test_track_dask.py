@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from command import FIXTURES, killpoint
+from command import CORPUS, killpoint
 
 pytestmark = pytest.mark.slow
 
-DASK = FIXTURES / "dask"
+DASK = CORPUS / "dask"
 NEWEST = "2026.3.0"
 # These decide the order of the operator's writes, and the two Kubernetes clients how long it takes to start.
 LIBRARIES = ["kopf==1.45.2", "kr8s==0.20.15", "kubernetes==32.0.1", "kubernetes-asyncio==32.3.0"]

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from command import FIXTURES, killpoint
+from command import CORPUS, killpoint
 
 pytestmark = [
     pytest.mark.slow,
@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.skipif(not shutil.which("go"), reason="KubeRay is built with the Go on PATH"),
 ]
 
-KUBERAY = FIXTURES / "kuberay"
+KUBERAY = CORPUS / "kuberay"
 MODULE = "github.com/ray-project/kuberay/ray-operator"
 NEWEST = "1.8.0"
 POD_GROUP = "PodGroup/ray-job-pg"

@@ -3,11 +3,11 @@
 import os
 
 import pytest
-from command import BIN, FIXTURES, killpoint
+from command import BIN, CORPUS, killpoint
 
 pytestmark = [pytest.mark.slow, pytest.mark.spark, pytest.mark.schedulers]
 
-SPARK = FIXTURES / "spark"
+SPARK = CORPUS / "spark"
 POD_GROUP = "PodGroup/spark-*-podgroup"
 DRIVER = "Pod/org-apache-spark-examples-sparkpi-*-driver"
 

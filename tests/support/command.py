@@ -14,6 +14,7 @@ import psutil
 
 BIN = Path(sys.executable).parent
 FIXTURES = Path(__file__).parents[2] / "fixtures"
+CORPUS = FIXTURES.with_name("corpus")
 
 
 @dataclass
