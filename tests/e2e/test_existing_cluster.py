@@ -10,7 +10,7 @@ from command import FIXTURES, Command, at, killpoint, until
 from kind_support import items, kubectl
 
 from killpoint.base import loop
-from killpoint.clusters import janitor, tenancy
+from killpoint.clusters import cleanup, run_marker
 from killpoint.clusters.local import LocalCluster
 
 POD = "kubectl run driver --image=busybox"
@@ -131,19 +131,19 @@ def test_a_killed_run_is_cleaned_up_after(theirs, tools, tmp_path):
 
 
 def test_a_run_on_a_machine_that_died_is_cleaned_up_and_a_live_one_is_not(theirs):
-    dead, live = tenancy.Tenancy(theirs.api), tenancy.Tenancy(theirs.api)
+    dead, live = run_marker.RunMarker(theirs.api), run_marker.RunMarker(theirs.api)
     made = {}
-    for stay in (dead, live):
-        stay.begin(lambda: None)
-        stay.end()
+    for marker in (dead, live):
+        marker.begin(lambda: None)
+        marker.end()
         obj = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1}
-        made[stay] = theirs.api.create(stay.labelled(obj | {"metadata": {"name": f"kp-{stay.id}"}}))
-    assert not janitor.is_needed(theirs.api, janitor.is_silent)
-    dead.annotate(tenancy.ALIVE, "0")
-    assert janitor.is_needed(theirs.api, janitor.is_silent)
-    janitor.clean(theirs.api, janitor.is_silent, wait=False)
-    assert [theirs.api.exists(made[stay]) for stay in (dead, live)] == [False, True]
-    janitor.clean(theirs.api, janitor.after(live.id), wait=True)
+        made[marker] = theirs.api.create(marker.labelled(obj | {"metadata": {"name": f"kp-{marker.id}"}}))
+    assert not cleanup.is_needed(theirs.api, cleanup.is_silent)
+    dead.annotate(run_marker.ALIVE, "0")
+    assert cleanup.is_needed(theirs.api, cleanup.is_silent)
+    cleanup.clean(theirs.api, cleanup.is_silent, wait=False)
+    assert [theirs.api.exists(made[marker]) for marker in (dead, live)] == [False, True]
+    cleanup.clean(theirs.api, cleanup.after(live.id), wait=True)
 
 
 def test_permissions_are_checked_before_anything_is_made(theirs, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from command import killpoint
 
 from killpoint.clusters.site import Site
-from killpoint.schedulers.charts import CHARTS
+from killpoint.schedulers.volcano import Volcano
 
 QUOTA = {"cpu": "1", "memory": "1Gi"}
 
@@ -66,4 +66,4 @@ def test_a_wrong_option(tmp_path, options, message):
 )
 def test_an_image_is_split_as_volcanos_chart_joins_it(image, expected):
     site = Site(cluster="kind", image=dict.fromkeys(("volcano", "volcano-controller-manager"), image))
-    assert CHARTS["volcano"].values(site, QUOTA)["basic"].items() >= expected.items()
+    assert Volcano.chart.values(site, QUOTA)["basic"].items() >= expected.items()

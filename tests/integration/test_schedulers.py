@@ -228,7 +228,7 @@ def test_schedulers_installed_together_all_work_though_kueues_port_is_taken(monk
             assert sandbox.has_room(scheduler, 30, testbed.pace, lambda _: None), scheduler.name
 
 
-def test_a_deafened_program_can_neither_bind_nor_listen():
+def test_a_program_under_no_listen_can_neither_bind_nor_listen():
     # The second socket is bound beforehand, or a listen that got through would be on every interface.
     script = """
 import socket, sys
@@ -240,13 +240,13 @@ for call in (lambda: socket.socket().bind(("127.0.0.1", 0)), socket.socket(filen
 """
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
-        argv = [*yunikorn.DEAFEN, sys.executable, "-c", script, str(bound.fileno())]
+        argv = [*yunikorn.NO_LISTEN, sys.executable, "-c", script, str(bound.fileno())]
         assert subprocess.check_output(argv, pass_fds=[bound.fileno()], text=True) == "refused\nrefused\n"
 
 
 @pytest.mark.skipif(not shutil.which("setarch"), reason="setarch is not on PATH")
-def test_yunikorn_is_unavailable_where_it_cannot_be_deafened(monkeypatch):
-    monkeypatch.setattr(yunikorn, "DEAFEN", ("setarch", "linux32", *yunikorn.DEAFEN))
+def test_yunikorn_is_unavailable_where_it_cannot_be_kept_from_listening(monkeypatch):
+    monkeypatch.setattr(yunikorn, "NO_LISTEN", ("setarch", "linux32", *yunikorn.NO_LISTEN))
     with pytest.raises(Unavailable, match=r"every interface.*no filter for"):
         schedulers.prepare("yunikorn", {})
 

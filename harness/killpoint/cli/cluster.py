@@ -30,9 +30,9 @@ def _back_ends(cluster: str | None) -> tuple[str, ...]:
 def up(site: o.SiteValues, with_: o.With = None) -> None:
     """Start one, with these schedulers. Others are installed when a job first needs them."""
     from killpoint import schedulers
-    from killpoint.clusters import choice
-    from killpoint.clusters.kept import Kept
     from killpoint.config import settings, sites
+    from killpoint.testbed import choice
+    from killpoint.testbed.kept import Kept
 
     _back_ends(site["cluster"])
     place, named = sites.parse(site), settings.schedulers(with_) or []
@@ -52,7 +52,7 @@ def up(site: o.SiteValues, with_: o.With = None) -> None:
 @app.command()
 def status(cluster: Which = None) -> None:
     """Say what is kept. The status is 3 if nothing is, or if it does not work."""
-    from killpoint.clusters.kept import Kept
+    from killpoint.testbed.kept import Kept
 
     states = [(kept, state) for kept in map(Kept, _back_ends(cluster)) if (state := kept.state())]
     for kept, state in states:
@@ -69,7 +69,7 @@ def status(cluster: Which = None) -> None:
 @app.command()
 def down(cluster: Which = None) -> None:
     """End what is kept, and nothing else."""
-    from killpoint.clusters.kept import Kept
+    from killpoint.testbed.kept import Kept
 
     ended = [back_end for back_end in _back_ends(cluster) if Kept(back_end).down()]
     print("\n".join(f"{back_end}: down" for back_end in ended) or "no cluster is kept")

@@ -21,10 +21,10 @@ def replay(
 ) -> None:
     """Run one trial of a stored run again. This runs the command that the run stored."""
     from killpoint.cli import conduct
-    from killpoint.clusters.kept import Kept
     from killpoint.config import sites
     from killpoint.engine import replays
     from killpoint.engine.run import Options, Run
+    from killpoint.testbed.kept import Kept
 
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")

@@ -3,36 +3,36 @@
 from collections.abc import Sequence
 
 from killpoint.base import polling
-from killpoint.clusters import definitions, janitor, tenancy
+from killpoint.clusters import cleanup, definitions, run_marker
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.tenancy import Tenancy
+from killpoint.clusters.run_marker import RunMarker
 from killpoint.kube import objects
 from killpoint.kube.api import Object
 
 
 class Attached(Cluster):
-    tenancy: Tenancy | None = None  # where the cluster outlives the run
+    marker: RunMarker | None = None  # where the cluster outlives the run
     _tidy = True
 
-    def _move_in(self) -> None:
+    def _mark_run(self) -> None:
         self.lasting = True
-        self.tenancy = stay = Tenancy(self.api)
-        self._started.callback(self._move_out, stay)
-        stay.begin(self._refresh_login)
-        self.empty_namespace = tenancy.anchor(stay.id)
+        self.marker = marker = RunMarker(self.api)
+        self._started.callback(self._clean_up, marker)
+        marker.begin(self._refresh_login)
+        self.empty_namespace = run_marker.namespace_of(marker.id)
 
-        def is_over(anchor: Object) -> bool:
+        def is_over(run_namespace: Object) -> bool:
             # A kept cluster serves one run at a time.
-            is_other = objects.name(anchor) != tenancy.anchor(stay.id)
-            return is_other and (not self.shared or janitor.is_silent(anchor))
+            is_other = objects.name(run_namespace) != run_marker.namespace_of(marker.id)
+            return is_other and (not self.shared or cleanup.is_silent(run_namespace))
 
-        if janitor.is_needed(self.api, is_over):
-            janitor.clean(self.api, is_over, wait=False)
+        if cleanup.is_needed(self.api, is_over):
+            cleanup.clean(self.api, is_over, wait=False)
 
-    def _move_out(self, stay: Tenancy) -> None:
-        stay.end()
+    def _clean_up(self, marker: RunMarker) -> None:
+        marker.end()
         if self._tidy:
-            janitor.clean(self.api, janitor.after(stay.id), wait=self.shared)
+            cleanup.clean(self.api, cleanup.after(marker.id), wait=self.shared)
 
     def leave_as_it_is(self) -> None:
         """What the run made stays until the next one."""
@@ -50,22 +50,22 @@ class Attached(Cluster):
         return self.api.apply(crd)
 
     def create(self, obj: Object) -> Object:
-        return self.api.create(self.tenancy.labelled(obj) if self.tenancy else obj)
+        return self.api.create(self.marker.labelled(obj) if self.marker else obj)
 
     def provide(self, obj: Object) -> Object:
-        if self.tenancy and not self._is_foreign(obj):
-            obj = self.tenancy.labelled(obj, common=True)
+        if self.marker and not self._is_foreign(obj):
+            obj = self.marker.labelled(obj, common=True)
         return self.api.apply(obj)
 
     def _is_foreign(self, obj: Object) -> bool:
-        return self.api.exists(obj) and tenancy.RUN not in objects.labels(self.api.get(obj))
+        return self.api.exists(obj) and run_marker.RUN not in objects.labels(self.api.get(obj))
 
     async def note(self, namespace: str, path: str, uid: str) -> None:
-        if self.tenancy:
-            await self.tenancy.note(namespace, path, uid)
+        if self.marker:
+            await self.marker.note(namespace, path, uid)
 
     def release_namespace(self, name: str) -> None:
         if self.shared:
-            self.api.delete(tenancy.namespace(name))
-        elif self.tenancy:
-            self.api.patch(tenancy.namespace(name), {"metadata": {"labels": {tenancy.RUN: None}}})
+            self.api.delete(run_marker.namespace(name))
+        elif self.marker:
+            self.api.patch(run_marker.namespace(name), {"metadata": {"labels": {run_marker.RUN: None}}})

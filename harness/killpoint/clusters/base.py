@@ -7,7 +7,6 @@ from pathlib import Path
 
 from killpoint.base.errors import ApiError
 from killpoint.clusters.daemon import new_folder
-from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
 from killpoint.kube import credentials, tls
 from killpoint.kube.api import Api, Object
@@ -31,6 +30,7 @@ class Cluster(ABC):
     shared = False  # other people's objects are in it
     empty_namespace: str | None = None  # one that only the cluster's own controllers fill
     schedulers: Collection[str] = ()  # those that the run will ask for
+    server_folder: Path | None = None  # for `rpc.call`, where another process holds the cluster's programs
 
     def __init__(self, site: Site | None = None) -> None:
         self.site = site or Site()
@@ -50,10 +50,6 @@ class Cluster(ABC):
     @abstractmethod
     def install_crds(self, crds: Sequence[Object]) -> None:
         """Return once the kinds are served."""
-
-    @abstractmethod
-    def host(self, scheduler: str, version: str = "") -> Host:
-        """How a scheduler runs here. Nothing is in the cluster until its `install`."""
 
     @abstractmethod
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:

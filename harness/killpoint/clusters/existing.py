@@ -2,40 +2,31 @@
 
 import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from killpoint.base import loop
 from killpoint.base.errors import ApiError, KillpointError, UsageError
 from killpoint.base.progress import step
-from killpoint.clusters import tenancy
+from killpoint.clusters import run_marker
 from killpoint.clusters.daemon import stopped_on_error
-from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
+from killpoint.clusters.site import Site
 from killpoint.kube import objects
-from killpoint.kube.api import Object
+from killpoint.kube.api import Api, Object
 from killpoint.process import processes
-from killpoint.schedulers.deployed import Deployed, installed
 
-Need = tuple[str, str, str]  # verbs, group, resource
+Permission = tuple[str, str, str]  # verbs, group, resource
 
 # The observer follows every kind, because anything may be what leaks.
-_NEEDS: list[Need] = [
+_ALWAYS: list[Permission] = [
     ("get list watch", "*", "*"),
     ("create patch delete", "", "namespaces"),
     ("create patch delete", "", "pods"),
     ("create delete", "", "serviceaccounts"),
     ("patch", "", "pods/status"),
 ]
-_FOR_CRDS: list[Need] = [("create delete", "apiextensions.k8s.io", "customresourcedefinitions")]
-_FOR_RESTARTS: list[Need] = [("patch", "apps", "deployments/scale")]
-_FOR_SCHEDULER: dict[str, list[Need]] = {
-    "volcano": [("create delete", "scheduling.volcano.sh", kind) for kind in ("queues", "podgroups")],
-    "yunikorn": [],
-    "kueue": [
-        ("create patch delete", "kueue.x-k8s.io", kind)
-        for kind in ("resourceflavors", "clusterqueues", "localqueues", "workloads")
-    ],
-}
+_FOR_CRDS: list[Permission] = [("create delete", "apiextensions.k8s.io", "customresourcedefinitions")]
+_FOR_RESTARTS: list[Permission] = [("patch", "apps", "deployments/scale")]
 _CONTACT_SECONDS = 10
 
 
@@ -43,12 +34,18 @@ class ExistingCluster(RealCluster):
     name = "existing"
     shared = True
 
+    def __init__(
+        self, site: Site, scheduler_permissions: Callable[[Api, Collection[str]], list[Permission]]
+    ) -> None:
+        super().__init__(site)
+        self._scheduler_permissions = scheduler_permissions
+
     def start(self, crds: Sequence[Object] = ()) -> None:
         with step("Connecting to the cluster", estimate=3), stopped_on_error(self.stop):
             self.connect()
             self._require(_FOR_CRDS if not all(map(self.api.exists, crds)) else [])
             self._survey()
-            self._move_in()
+            self._mark_run()
             self.install_crds(crds)
 
     def connect(self) -> None:
@@ -57,16 +54,18 @@ class ExistingCluster(RealCluster):
         self.kubeconfig = self.site.kubeconfig
         self._make_folder()
         self._sign_in()
-        self._greet()
-        self._require(_NEEDS + (_FOR_RESTARTS if self.site.restart_schedulers else []))
-        there = installed(self.api)
-        self._require([need for name in self.schedulers if name in there for need in _FOR_SCHEDULER[name]])
+        self._check_connection()
+        self._require(_ALWAYS + (_FOR_RESTARTS if self.site.restart_schedulers else []))
+        self._require(self._scheduler_permissions(self.api, self.schedulers))
 
-    def _require(self, needs: Sequence[Need]) -> None:
-        if lacking := self._lacking(needs):
-            raise KillpointError(f"{lacking} Nothing was made. `--cluster local` needs no permission.")
+    def _require(self, permissions: Sequence[Permission]) -> None:
+        if denied := self._denied(permissions):
+            raise KillpointError(
+                f"the user of {self.kubeconfig} may not, in all namespaces: {'; '.join(denied)}. "
+                "Nothing was made. `--cluster local` needs no permission."
+            )
 
-    def _greet(self) -> None:
+    def _check_connection(self) -> None:
         try:
             loop.run(asyncio.wait_for(self.api.aio.request("GET", "/api"), _CONTACT_SECONDS))
         except (ApiError, TimeoutError) as error:
@@ -79,39 +78,37 @@ class ExistingCluster(RealCluster):
             ) from error
         self._read_version()
 
-    def _lacking(self, needs: Sequence[Need]) -> str:
+    def _denied(self, permissions: Sequence[Permission]) -> list[str]:
         lacking = []
-        for verbs, group, name in needs:
+        for verbs, group, name in permissions:
             resource, _, subresource = name.partition("/")
             asked = {"group": group, "resource": resource, "subresource": subresource}
             if denied := [verb for verb in verbs.split() if not self._may(asked | {"verb": verb})]:
                 lacking.append(f"{', '.join(denied)} {'every kind' if name == '*' else name}")
-        return f"the user of {self.kubeconfig} may not, in all namespaces: {'; '.join(lacking)}." * bool(
-            lacking
-        )
+        return lacking
 
     def _may(self, attributes: Object) -> bool:
         review = {"spec": {"resourceAttributes": attributes}}
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
         return bool(self.api.request("POST", path, review)["status"]["allowed"])
 
-    def _move_in(self) -> None:
+    def _mark_run(self) -> None:
         undo = self._started.enter_context(processes.Undo())
-        super()._move_in()
-        assert self.tenancy
-        arguments = [str(self.kubeconfig), self._login.context, self.tenancy.id, "."]
-        undo.on_death([sys.executable, "-m", "killpoint.clusters.janitor", *arguments])
+        super()._mark_run()
+        assert self.marker
+        arguments = [str(self.kubeconfig), self._login.context, self.marker.id, "."]
+        undo.on_death([sys.executable, "-m", "killpoint.clusters.cleanup", *arguments])
 
-    def _move_out(self, stay: tenancy.Tenancy) -> None:
+    def _clean_up(self, marker: run_marker.RunMarker) -> None:
         with step("Removing what the run made", estimate=15):
-            super()._move_out(stay)
+            super()._clean_up(marker)
 
     def _put_crd(self, crd: Object) -> Object:
         """A definition that is there is used as it is."""
-        assert self.tenancy
+        assert self.marker
         if self.api.exists(crd):
             return self.api.get(crd)
-        return self.api.create(self.tenancy.labelled(crd, common=True))
+        return self.api.create(self.marker.labelled(crd, common=True))
 
     def provide(self, obj: Object) -> Object:
         if self._is_foreign(obj):
@@ -120,9 +117,3 @@ class ExistingCluster(RealCluster):
                 "not make. Leave it out, or put {id} in its name."
             )
         return super().provide(obj)
-
-    def host(self, scheduler: str, version: str = "") -> Host:
-        host = Deployed(scheduler, self.api, self.tenancy)
-        host.restartable, host.stock_config = self.site.restart_schedulers, False
-        self._hosts.append(host)
-        return host

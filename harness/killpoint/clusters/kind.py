@@ -13,14 +13,12 @@ from killpoint.base.paths import fixture
 from killpoint.base.progress import step
 from killpoint.clusters import docker
 from killpoint.clusters.daemon import stopped_on_error
-from killpoint.clusters.hosts import Host
 from killpoint.clusters.real import RealCluster
 from killpoint.clusters.site import Site
 from killpoint.kube import evidence, objects
 from killpoint.kube.api import Object
 from killpoint.process import processes
 from killpoint.programs import cache
-from killpoint.schedulers.helm import Charted
 
 _SECONDS = 900
 
@@ -132,10 +130,6 @@ class KindCluster(RealCluster):
     def load(self, image: str) -> None:
         with step(f"Loading {image} into kind", estimate=10):
             drive(self.kind_name, self.kubeconfig, "load", image)
-
-    def host(self, scheduler: str, version: str = "") -> Host:
-        self._hosts.append(Charted(scheduler, version, self, self.tenancy, self.load))
-        return self._hosts[-1]
 
     def logs(self) -> dict[str, str]:
         system = self.api.request("GET", "/api/v1/namespaces/kube-system/pods")["items"]

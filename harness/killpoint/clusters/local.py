@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Sequence
 
-from killpoint import programs, schedulers
+from killpoint import programs
 from killpoint.base import loop
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.progress import step
@@ -13,7 +13,6 @@ from killpoint.clusters import definitions, flags
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.core import Core, started_early
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
-from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
 from killpoint.kube import tls
 from killpoint.kube.api import Api, Object
@@ -130,9 +129,6 @@ class LocalCluster(Cluster):
 
     def proxy_identity(self) -> tls.Identity:
         return identity_in(self.folder)
-
-    def host(self, scheduler: str, version: str = "") -> Host:
-        return schedulers.PROCESSES[scheduler](self, version)
 
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:
         await nodes.finish(self.api.aio, pod, failed=failed)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from killpoint.base import polling
 from killpoint.base.errors import ApiError, KillpointError
@@ -11,7 +12,6 @@ from killpoint.clusters.site import Site
 from killpoint.kube import objects
 from killpoint.kube.api import Object
 from killpoint.node import flavors, nodes
-from killpoint.schedulers.deployed import Deployed
 
 _MOST = {"cpu": 4, "memory": 16 * 2**30}
 _POLL_SECONDS = 0.1
@@ -27,7 +27,7 @@ class RealCluster(Attached):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._hosts: list[Deployed] = []
+        self.log_sources: list[Callable[[], dict[str, str]]] = []  # of what was installed in it
         self._flavored: set[str | None] = set()
 
     def _sign_in(self) -> None:
@@ -84,4 +84,4 @@ class RealCluster(Attached):
         return None
 
     def logs(self) -> dict[str, str]:
-        return {name: text for host in self._hosts for name, text in host.logs().items()}
+        return {name: text for source in self.log_sources for name, text in source().items()}

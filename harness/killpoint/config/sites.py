@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from killpoint import programs
+from killpoint import programs, schedulers
 from killpoint.base import documents
 from killpoint.base.documents import suggest
 from killpoint.base.errors import UsageError
 from killpoint.clusters.site import Site
 from killpoint.config.site_options import SITE_OPTIONS
-from killpoint.model.job import SCHEDULERS, words
-from killpoint.schedulers.charts import IMAGES
+from killpoint.model.job import words
 
 _SPELLED = {"local": "local", "kind": "kind", "existing": "KUBECONFIG"}
 
@@ -65,19 +64,21 @@ def _programs(option: str, pairs: Sequence[str]) -> dict[str, Path]:
 
 
 def _configs(option: str, pairs: Sequence[str]) -> dict[str, Path]:
-    return {name: _yaml_file(option, path) for name, path in _pairs(option, pairs, SCHEDULERS, "scheduler")}
+    return {
+        name: _yaml_file(option, path) for name, path in _pairs(option, pairs, schedulers.NAMES, "scheduler")
+    }
 
 
 def _values(option: str, pairs: Sequence[str]) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
-    for name, path in _pairs(option, pairs, SCHEDULERS, "scheduler"):
+    for name, path in _pairs(option, pairs, schedulers.NAMES, "scheduler"):
         found.setdefault(name, []).append(_yaml_file(option, path))
     return found
 
 
 def _charts(option: str, pairs: Sequence[str]) -> dict[str, str]:
     found = {}
-    for name, chart in _pairs(option, pairs, SCHEDULERS, "scheduler"):
+    for name, chart in _pairs(option, pairs, schedulers.NAMES, "scheduler"):
         if "://" not in chart and not Path(chart).expanduser().exists():
             raise UsageError(f"{option} {name}={chart}: there is no such file or folder")
         found[name] = chart if "://" in chart else str(Path(chart).expanduser().absolute())
@@ -110,5 +111,5 @@ _READERS: dict[str, Any] = {
     "kind-name": _matching(r"([a-z0-9][a-z0-9.-]{0,49})", "up to 50 small letters, digits, dots and hyphens"),
     "chart": _charts,
     "values": _values,
-    "image": lambda option, pairs: dict(_pairs(option, pairs, IMAGES, "image")),
+    "image": lambda option, pairs: dict(_pairs(option, pairs, schedulers.PROGRAMS, "image")),
 }

@@ -15,7 +15,6 @@ from killpoint.actors import containers
 from killpoint.base import progress, redact
 from killpoint.base.errors import ExitStatus, KillpointError, Unavailable, UsageError
 from killpoint.base.paths import fixture
-from killpoint.clusters import choice
 from killpoint.clusters.site import Site
 from killpoint.config import job_inputs
 from killpoint.engine import batches
@@ -32,6 +31,7 @@ from killpoint.results import known, verdicts
 from killpoint.results.models import Environment, Report, Shard, TrialResult
 from killpoint.results.store import Store
 from killpoint.schedulers.base import Scheduler
+from killpoint.testbed import choice
 from killpoint.testbed.testbed import Testbed
 
 

@@ -2,17 +2,24 @@
 
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from killpoint.clusters.base import Cluster
-from killpoint.clusters.hosts import Host
+from killpoint.clusters.existing import Permission
 from killpoint.kube.api import Object
 from killpoint.node.flavors import FLAVORS
+from killpoint.schedulers.charted import Chart
+from killpoint.schedulers.hosts import Host, ProcessHost
 
 PROBE = "killpoint-probe"
 
 
 class Scheduler(ABC):
     name: str
+    processes: type[ProcessHost]  # how it runs beside the local cluster
+    chart: Chart  # how it is installed in kind
+    pod_selectors: Sequence[str]  # one for each Deployment of its chart. The first has its version
+    permissions: Sequence[Permission] = ()  # that `create_queue` and `probe` need in a user's cluster
 
     def __init__(self, cluster: Cluster, host: Host) -> None:
         self.host = host
@@ -26,7 +33,7 @@ class Scheduler(ABC):
     def install(self) -> None:
         """Return once it works."""
         self.host.install()
-        self._furnish()
+        self._create_shared_objects()
         self._confirm()
 
     def start(self) -> None:
@@ -59,7 +66,7 @@ class Scheduler(ABC):
     def admitted(self, probe: Object) -> bool:
         """Whether this version of a probe shows that it was given the quota."""
 
-    def _furnish(self) -> None:  # noqa: B027
+    def _create_shared_objects(self) -> None:  # noqa: B027
         """Make what all its queues need."""
 
     def _whole_quota_pod(self) -> Object:

@@ -3,24 +3,31 @@
 import contextlib
 import re
 import threading
+from collections.abc import Sequence
 
 from killpoint.base import polling
 from killpoint.base.errors import ApiError, KillpointError, Unavailable
-from killpoint.clusters import tenancy
-from killpoint.clusters.hosts import Host
+from killpoint.clusters import run_marker
+from killpoint.clusters.real import RealCluster
 from killpoint.kube import evidence, objects, selectors
 from killpoint.kube.api import Api, Object
+from killpoint.schedulers.hosts import Host
 
-# As the official charts and manifests label them. The first has the scheduler's version.
-_PODS = {
-    "volcano": ("app=volcano-scheduler", "app=volcano-controller"),
-    "yunikorn": ("app=yunikorn,component=yunikorn-scheduler",),
-    "kueue": ("app.kubernetes.io/name=kueue,control-plane=controller-manager",),
-}
 _READY_SECONDS = 600  # it may have an image to pull
 
 
-def _version(deployment: Object) -> str:
+def find(api: Api, pod_selectors: Sequence[str]) -> list[Object]:
+    """A Deployment for each selector, or none at all."""
+    everyone = api.request("GET", "/apis/apps/v1/deployments")["items"]
+    found = [
+        [d for d in everyone if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
+        for selector in pod_selectors
+    ]
+    return [each[0] | {"apiVersion": "apps/v1", "kind": "Deployment"} for each in found] if all(found) else []
+
+
+def version_of(deployments: Sequence[Object]) -> str:
+    deployment = deployments[0]
     template = deployment["spec"]["template"]
     tag = template["spec"]["containers"][0]["image"].partition("@")[0].rpartition("/")[2].partition(":")[2]
     stated = tag or objects.labels(deployment).get("app.kubernetes.io/version", "unknown")
@@ -35,19 +42,17 @@ def _restarts(pod: Object) -> int:
     return sum(status["restartCount"] for status in pod["status"].get("containerStatuses") or ())
 
 
-def installed(api: Api) -> dict[str, str]:
-    """The version of each scheduler in a cluster."""
-    hosts = [Deployed(name, api, None) for name in _PODS]
-    return {host.name: host.version for host in hosts if host.find()}
-
-
 class Deployed(Host):
     in_cluster = True
+    stock_config = False
 
-    def __init__(self, name: str, api: Api, stay: tenancy.Tenancy | None) -> None:
+    def __init__(self, name: str, pod_selectors: Sequence[str], cluster: RealCluster) -> None:
         self.name, self.version = name, "unknown"
-        self._api = api
-        self._stay = stay
+        self.restartable = cluster.site.restart_schedulers or not cluster.shared
+        self._selectors = pod_selectors
+        self._api = cluster.api
+        self._marker = cluster.marker
+        cluster.log_sources.append(self.logs)
         self._deployments: list[Object] = []
         self._paused = False
         self._seen: dict[str, int] | None = None  # each pod's restarts, when it was last known to work
@@ -55,22 +60,16 @@ class Deployed(Host):
         self._trouble = polling.throttled(self._look_for_trouble, 2)
 
     def find(self) -> bool:
-        everyone = self._api.request("GET", "/apis/apps/v1/deployments")["items"]
-        found = [
-            [d for d in everyone if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
-            for selector in _PODS[self.name]
-        ]
-        if not all(found):
-            return False
-        self._deployments = [each[0] | {"apiVersion": "apps/v1", "kind": "Deployment"} for each in found]
-        self.version = _version(self._deployments[0])
-        return True
+        self._deployments = find(self._api, self._selectors)
+        if self._deployments:
+            self.version = version_of(self._deployments)
+        return bool(self._deployments)
 
     def install(self) -> None:
         if not self.find():
             raise Unavailable(
                 f"the cluster has no {self.name}: no Deployment's pods have the labels "
-                f"{' or '.join(_PODS[self.name])}. killpoint installs no scheduler in a cluster of yours; "
+                f"{' or '.join(self._selectors)}. killpoint installs no scheduler in a cluster of yours; "
                 "`--cluster local` brings its own."
             )
         if idle := [d for d in self._deployments if not d["spec"]["replicas"]]:
@@ -80,7 +79,7 @@ class Deployed(Host):
     def pods(self) -> list[Object]:
         return [
             pod | {"apiVersion": "v1", "kind": "Pod"}
-            for deployment, selector in zip(self._deployments, _PODS[self.name], strict=False)
+            for deployment, selector in zip(self._deployments, self._selectors, strict=False)
             for pod in self._api.request(
                 "GET", f"/api/v1/namespaces/{objects.namespace(deployment)}/pods?labelSelector={selector}"
             )["items"]
@@ -140,11 +139,11 @@ class Deployed(Host):
             self._await_pods()
 
     def _note(self, deployment: Object, value: str | None) -> None:
-        if self._stay:
-            self._stay.annotate(tenancy.PAUSED + objects.uid(deployment), value)
+        if self._marker:
+            self._marker.annotate(run_marker.PAUSED + objects.uid(deployment), value)
 
     def release(self) -> None:
-        if self._paused and self._stay:
+        if self._paused and self._marker:
             self.start()
 
     def trouble(self) -> str | None:

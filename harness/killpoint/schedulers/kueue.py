@@ -10,12 +10,13 @@ from killpoint.base.errors import Unavailable, UsageError
 from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
-from killpoint.clusters.hosts import DaemonHost
 from killpoint.clusters.site import Site
 from killpoint.kube import objects
 from killpoint.kube.api import Object
 from killpoint.node import flavors
+from killpoint.schedulers import charted
 from killpoint.schedulers.base import PROBE, Scheduler
+from killpoint.schedulers.hosts import DaemonHost
 from killpoint.schedulers.kueue_webhooks import GROUP, NAMESPACE, VERSION, Webhooks
 
 _LOWEST_PRIORITY = -(2**31)
@@ -44,68 +45,21 @@ def _is_active(queue: Object) -> bool:
     return objects.holds(queue, "Active")
 
 
-class Kueue(Scheduler):
-    name = "kueue"
+def _chart_values(site: Site, quota: Mapping[str, str]) -> Object:
+    listeners = {"health": {"healthProbeBindAddress": ":8081"}, "webhook": {"port": 9443}}
+    return {
+        "controllerManager": {
+            "manager": {"image": charted.image_values(site, "kueue"), "resources": charted.SMALL},
+            # Trials keep the machine busy, and a slow answer is no reason to restart it.
+            "livenessProbe": {"timeoutSeconds": 10},
+            "readinessProbe": {"timeoutSeconds": 10, "initialDelaySeconds": 2, "periodSeconds": 2},
+        },
+        "managerConfig": {"controllerManagerConfigYaml": json.dumps(configuration(site) | listeners)},
+    }
 
-    def _object(self, kind: str, metadata: Object, spec: Object) -> Object:
-        return {"apiVersion": self._api_version, "kind": kind, "metadata": metadata, "spec": spec}
 
-    def _furnish(self) -> None:
-        served = {r.api_version for r in loop.run(self._api.aio.discover()) if r.kind == "ClusterQueue"}
-        versions = [version for version in (f"{GROUP}/{VERSION}", f"{GROUP}/v1beta1") if version in served]
-        if not versions:
-            raise Unavailable(f"the cluster serves no ClusterQueue in {GROUP}/{VERSION} or v1beta1")
-        self._api_version = versions[0]
-        self.host.wait("take a ResourceFlavor", lambda: all(map(self._provide_flavor, flavors.FLAVORS)))
-
-    def _provide_flavor(self, flavor: str) -> Object:
-        spec = {
-            "nodeLabels": self._cluster.flavor_labels(flavor),
-            "tolerations": [flavors.toleration(flavor)],
-        }
-        return self._cluster.provide(self._object("ResourceFlavor", {"name": flavor_name(flavor)}, spec))
-
-    def _confirm(self) -> None:
-        if self.host.in_cluster:
-            self._furnish()  # which waits until its Service leads to the new pod
-        super()._confirm()
-
-    def create_queue(self, name: str, flavor: str) -> list[Object]:
-        if flavor not in flavors.FLAVORS:
-            raise UsageError(f"there is no flavor {flavor!r}; choose from {', '.join(flavors.FLAVORS)}")
-        quota = self._cluster.quota
-        quotas = [
-            {
-                "name": flavor_name(each),
-                "resources": [
-                    {"name": r, "nominalQuota": q if each == flavor else 0} for r, q in quota.items()
-                ],
-            }
-            for each in flavors.FLAVORS
-        ]
-        spec = {
-            "namespaceSelector": {},
-            "preemption": {"withinClusterQueue": "LowerPriority"},
-            "resourceGroups": [{"coveredResources": list(quota), "flavors": quotas}],
-        }
-        shared = self._cluster.create(self._object("ClusterQueue", {"name": name}, spec))
-        self._await_active(shared)
-        metadata = {"name": name, "namespace": name}
-        local = self._api.create(self._object("LocalQueue", metadata, {"clusterQueue": name}))
-        self._await_active(local)
-        return [shared, local]
-
-    def _await_active(self, queue: Object) -> None:
-        self.host.wait(f"activate the {objects.label(queue)}", lambda: self._api.reaches(queue, _is_active))
-
-    def probe(self, name: str) -> Object:
-        pod_set = {"name": "main", "count": 1, "template": {"spec": self._whole_quota_pod()}}
-        # It must find the quota free, not take it by preemption.
-        spec = {"queueName": name, "priority": _LOWEST_PRIORITY, "podSets": [pod_set]}
-        return self._object("Workload", {"name": PROBE, "namespace": name}, spec)
-
-    def admitted(self, probe: Object) -> bool:
-        return objects.holds(probe, "Admitted")
+def _chart_source(version: str) -> list[str]:
+    return [f"https://github.com/kubernetes-sigs/kueue/releases/download/v{version}/kueue-{version}.tgz"]
 
 
 class KueueProcess(DaemonHost):
@@ -187,3 +141,77 @@ class KueueProcess(DaemonHost):
         self._daemon.wait("activate a ClusterQueue", lambda: _is_active(api.get(canary)))
         api.delete(canary)
         self._daemon.wait("release a ClusterQueue", lambda: not api.delete(canary))
+
+
+class Kueue(Scheduler):
+    name = "kueue"
+    processes = KueueProcess
+    chart = charted.Chart(NAMESPACE, _chart_source, _chart_values)
+    pod_selectors = ("app.kubernetes.io/name=kueue,control-plane=controller-manager",)
+    permissions = tuple(
+        ("create patch delete", GROUP, kind)
+        for kind in ("resourceflavors", "clusterqueues", "localqueues", "workloads")
+    )
+
+    def _object(self, kind: str, metadata: Object, spec: Object) -> Object:
+        return {"apiVersion": self._api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+    def _create_shared_objects(self) -> None:
+        served = {r.api_version for r in loop.run(self._api.aio.discover()) if r.kind == "ClusterQueue"}
+        versions = [version for version in (f"{GROUP}/{VERSION}", f"{GROUP}/v1beta1") if version in served]
+        if not versions:
+            raise Unavailable(f"the cluster serves no ClusterQueue in {GROUP}/{VERSION} or v1beta1")
+        self._api_version = versions[0]
+        self.host.wait("take a ResourceFlavor", lambda: all(map(self._provide_flavor, flavors.FLAVORS)))
+
+    def _provide_flavor(self, flavor: str) -> Object:
+        spec = {
+            "nodeLabels": self._cluster.flavor_labels(flavor),
+            "tolerations": [flavors.toleration(flavor)],
+        }
+        return self._cluster.provide(self._object("ResourceFlavor", {"name": flavor_name(flavor)}, spec))
+
+    def _confirm(self) -> None:
+        if self.host.in_cluster:
+            self._create_shared_objects()  # which waits until its Service leads to the new pod
+        super()._confirm()
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        if flavor not in flavors.FLAVORS:
+            raise UsageError(f"there is no flavor {flavor!r}; choose from {', '.join(flavors.FLAVORS)}")
+        quota = self._cluster.quota
+        quotas = [
+            {
+                "name": flavor_name(each),
+                "resources": [
+                    {"name": r, "nominalQuota": q if each == flavor else 0} for r, q in quota.items()
+                ],
+            }
+            for each in flavors.FLAVORS
+        ]
+        spec = {
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+            "resourceGroups": [{"coveredResources": list(quota), "flavors": quotas}],
+        }
+        shared = self._cluster.create(self._object("ClusterQueue", {"name": name}, spec))
+        self._await_active(shared)
+        metadata = {"name": name, "namespace": name}
+        local = self._api.create(self._object("LocalQueue", metadata, {"clusterQueue": name}))
+        self._await_active(local)
+        return [shared, local]
+
+    def _await_active(self, queue: Object) -> None:
+        self.host.wait(f"activate the {objects.label(queue)}", lambda: self._api.reaches(queue, _is_active))
+
+    def probe(self, name: str) -> Object:
+        pod_set = {"name": "main", "count": 1, "template": {"spec": self._whole_quota_pod()}}
+        # It must find the quota free, not take it by preemption.
+        spec = {"queueName": name, "priority": _LOWEST_PRIORITY, "podSets": [pod_set]}
+        return self._object("Workload", {"name": PROBE, "namespace": name}, spec)
+
+    def admitted(self, probe: Object) -> bool:
+        return objects.holds(probe, "Admitted")
+
+
+SCHEDULER = Kueue

@@ -1,4 +1,4 @@
-"""A script that runs a program with `bind` and `listen` refused: deafen.py [PROGRAM [ARGUMENT...]].
+"""A script that runs a program with `bind` and `listen` refused: no_listen.py [PROGRAM [ARGUMENT...]].
 
 With no program it only tests that it can. A seccomp filter needs no privilege, and, unlike a network
 namespace, leaves the API server within reach. It runs without site-packages.

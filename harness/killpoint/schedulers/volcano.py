@@ -6,13 +6,15 @@ from pathlib import Path
 
 from killpoint import programs
 from killpoint.base import documents
+from killpoint.base.errors import UsageError
 from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
-from killpoint.clusters.hosts import Host
 from killpoint.clusters.site import Site
 from killpoint.kube.api import Object
+from killpoint.schedulers import charted
 from killpoint.schedulers.base import PROBE, Scheduler
+from killpoint.schedulers.hosts import ProcessHost
 
 _API = "scheduling.volcano.sh/v1beta1"
 _PROGRAMS = ("volcano", "volcano-controller-manager")
@@ -36,30 +38,32 @@ def _is_admitted(group: Object) -> bool:
     return group.get("status", {}).get("phase") in ("Inqueue", "Running")
 
 
-class Volcano(Scheduler):
-    name = "volcano"
+def _chart_values(site: Site, quota: Mapping[str, str]) -> Object:
+    basic: Object = {"image_pull_policy": "IfNotPresent"}
+    registries = set()
+    for name, key in (("volcano", "scheduler"), ("volcano-controller-manager", "controller")):
+        registry = ""
+        if name in site.image:
+            repository, basic[f"{key}_image_tag_version"] = charted.split_image(site.image[name])
+            first, _, rest = repository.partition("/")
+            if rest and ("." in first or ":" in first or first == "localhost"):
+                basic["image_registry"] = registry = first
+                repository = rest
+            basic[f"{key}_image_name"] = repository if rest else f"library/{repository}"
+        registries.add(registry)
+    if len(registries) > 1:
+        raise UsageError("--image: Volcano's chart takes both of its images from one registry")
+    custom = {
+        "admission_enable": False,
+        "scheduler_config_override": configuration(site),
+        "scheduler_schedule_period": "100ms",
+        "scheduler_log_level": 2,
+        "controller_log_level": 2,
+    }
+    return {"basic": basic, "custom": custom}
 
-    def create_queue(self, name: str, flavor: str) -> list[Object]:
-        spec = {"weight": 1, "capability": self._cluster.quota}
-        queue = self._cluster.create(
-            {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
-        )
-        self.host.wait(f"open the queue {name}", lambda: self._api.reaches(queue, _is_open))
-        return [queue]
 
-    def probe(self, name: str) -> Object:
-        return {
-            "apiVersion": _API,
-            "kind": "PodGroup",
-            "metadata": {"name": PROBE, "namespace": name},
-            "spec": {"queue": name, "minMember": 1, "minResources": dict(self._cluster.quota)},
-        }
-
-    def admitted(self, probe: Object) -> bool:
-        return _is_admitted(probe)
-
-
-class VolcanoProcesses(Host):
+class VolcanoProcesses(ProcessHost):
     name = "volcano"
 
     @staticmethod
@@ -125,3 +129,37 @@ class VolcanoProcesses(Host):
 
     def evidence(self) -> str:
         return self._scheduler.tail()
+
+
+class Volcano(Scheduler):
+    name = "volcano"
+    processes = VolcanoProcesses
+    chart = charted.Chart(
+        "volcano-system",
+        charted.from_repository("volcano", "https://volcano-sh.github.io/helm-charts"),
+        _chart_values,
+    )
+    pod_selectors = ("app=volcano-scheduler", "app=volcano-controller")
+    permissions = tuple(("create delete", "scheduling.volcano.sh", kind) for kind in ("queues", "podgroups"))
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        spec = {"weight": 1, "capability": self._cluster.quota}
+        queue = self._cluster.create(
+            {"apiVersion": _API, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+        )
+        self.host.wait(f"open the queue {name}", lambda: self._api.reaches(queue, _is_open))
+        return [queue]
+
+    def probe(self, name: str) -> Object:
+        return {
+            "apiVersion": _API,
+            "kind": "PodGroup",
+            "metadata": {"name": PROBE, "namespace": name},
+            "spec": {"queue": name, "minMember": 1, "minResources": dict(self._cluster.quota)},
+        }
+
+    def admitted(self, probe: Object) -> bool:
+        return _is_admitted(probe)
+
+
+SCHEDULER = Volcano

@@ -12,13 +12,14 @@ from killpoint.base.errors import Unavailable
 from killpoint.base.progress import step
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon, stopped_on_error
-from killpoint.clusters.hosts import Copy, DaemonHost
+from killpoint.clusters.run_marker import namespace
 from killpoint.clusters.site import Site
-from killpoint.clusters.tenancy import namespace
 from killpoint.kube.api import Object
+from killpoint.schedulers import charted
 from killpoint.schedulers.base import PROBE, Scheduler
+from killpoint.schedulers.hosts import Copy, DaemonHost
 
-DEAFEN = (sys.executable, "-I", "-S", str(Path(__file__).with_name("deafen.py")))
+NO_LISTEN = (sys.executable, "-I", "-S", str(Path(__file__).with_name("no_listen.py")))
 
 _NAMESPACE = "yunikorn"
 _ENV = {"NAMESPACE": _NAMESPACE}
@@ -40,27 +41,14 @@ def configuration(site: Site, quota: Mapping[str, str]) -> dict[str, str]:
     return {"queues.yaml": json.dumps(queues), "service.schedulingInterval": "50ms"}
 
 
-class YuniKorn(Scheduler):
-    name = "yunikorn"
-
-    def create_queue(self, name: str, flavor: str) -> list[Object]:
-        # Where the template is not this run's, the namespace gives a new queue its quota.
-        if self._cluster.lasting or not self.host.stock_config:
-            quota = {"yunikorn.apache.org/namespace.quota": json.dumps(self._cluster.quota)}
-            self._api.patch(namespace(name), {"metadata": {"annotations": quota}})
-        return []
-
-    def probe(self, name: str) -> Object:
-        labels = {"yunikorn.apache.org/app-id": f"{PROBE}-{name}", "yunikorn.apache.org/queue": name}
-        return {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": PROBE, "namespace": name, "labels": labels},
-            "spec": {**self._whole_quota_pod(), "schedulerName": "yunikorn"},
-        }
-
-    def admitted(self, probe: Object) -> bool:
-        return bool(probe["spec"].get("nodeName"))
+def _chart_values(site: Site, quota: Mapping[str, str]) -> Object:
+    return {
+        "embedAdmissionController": False,  # it would take over every pod
+        "enableWebService": False,
+        "image": charted.image_values(site, "yunikorn"),
+        "resources": charted.SMALL,
+        "yunikornDefaults": configuration(site, quota),
+    }
 
 
 class YuniKornProcess(DaemonHost):
@@ -68,7 +56,7 @@ class YuniKornProcess(DaemonHost):
 
     @staticmethod
     def prepare(overrides: Mapping[str, Path], version: str) -> Path:
-        trial = subprocess.run(DEAFEN, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        trial = subprocess.run(NO_LISTEN, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         if trial.returncode != 0:
             reason = trial.stderr.strip().rpartition("\n")[2] or f"status {trial.returncode}"
             raise Unavailable(
@@ -78,7 +66,7 @@ class YuniKornProcess(DaemonHost):
         return programs.find("yunikorn", overrides, version)
 
     def __init__(self, cluster: Cluster, version: str) -> None:
-        self._command = [*DEAFEN, str(self.prepare(cluster.site.program, version))]
+        self._command = [*NO_LISTEN, str(self.prepare(cluster.site.program, version))]
         self.version = programs.version("yunikorn", cluster.site.program, version)
         self.stock_config = "yunikorn" not in cluster.site.scheduler_config
         self._cluster = cluster
@@ -101,3 +89,36 @@ class YuniKornProcess(DaemonHost):
 
     def copy(self) -> Copy:
         return self._command, _ENV
+
+
+class YuniKorn(Scheduler):
+    name = "yunikorn"
+    processes = YuniKornProcess
+    chart = charted.Chart(
+        "yunikorn",
+        charted.from_repository("yunikorn", "https://apache.github.io/yunikorn-release"),
+        _chart_values,
+    )
+    pod_selectors = ("app=yunikorn,component=yunikorn-scheduler",)
+
+    def create_queue(self, name: str, flavor: str) -> list[Object]:
+        # Where the template is not this run's, the namespace gives a new queue its quota.
+        if self._cluster.lasting or not self.host.stock_config:
+            quota = {"yunikorn.apache.org/namespace.quota": json.dumps(self._cluster.quota)}
+            self._api.patch(namespace(name), {"metadata": {"annotations": quota}})
+        return []
+
+    def probe(self, name: str) -> Object:
+        labels = {"yunikorn.apache.org/app-id": f"{PROBE}-{name}", "yunikorn.apache.org/queue": name}
+        return {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": PROBE, "namespace": name, "labels": labels},
+            "spec": {**self._whole_quota_pod(), "schedulerName": "yunikorn"},
+        }
+
+    def admitted(self, probe: Object) -> bool:
+        return bool(probe["spec"].get("nodeName"))
+
+
+SCHEDULER = YuniKorn

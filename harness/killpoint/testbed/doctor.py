@@ -7,7 +7,6 @@ from killpoint.base.errors import KillpointError, Unavailable
 from killpoint.clusters import docker, kind, local
 from killpoint.clusters.existing import ExistingCluster
 from killpoint.clusters.site import Site
-from killpoint.schedulers import deployed
 
 Rows = list[list[str]]  # a name, its version and its state
 
@@ -27,7 +26,7 @@ def _examine(site: Site, named: Sequence[str] | None, install: bool) -> tuple[Ro
         return _existing(site, wanted, asked=named is not None)
     if site.cluster == "local":
         parts = dict.fromkeys(local.PARTS, site.kubernetes or "") | {"kubectl": ""}
-        parts |= {p: version for s, version in wanted.items() for p in programs.NAMES if p.startswith(s)}
+        parts |= {p: version for s, version in wanted.items() for p in schedulers.programs_of(s)}
         return _programs(site, parts, install)
     rows, problems = _programs(site, dict.fromkeys(("kind", "kubectl", "helm"), ""), install)
     try:
@@ -48,7 +47,7 @@ def _programs(site: Site, versions: dict[str, str], install: bool) -> tuple[Rows
         try:
             if install and name in schedulers.NAMES:
                 schedulers.prepare(name, own, version)
-            elif install and not name.startswith(schedulers.NAMES):
+            elif install and name not in schedulers.PROGRAMS:
                 programs.find(name, own, version)
         except Unavailable as error:
             problems.append(str(error))
@@ -59,11 +58,11 @@ def _programs(site: Site, versions: dict[str, str], install: bool) -> tuple[Rows
 
 def _existing(site: Site, wanted: dict[str, str], *, asked: bool) -> tuple[Rows, list[str]]:
     """It only reads."""
-    cluster = ExistingCluster(site)
+    cluster = ExistingCluster(site, schedulers.permissions)
     cluster.schedulers = wanted
     try:
         cluster.connect()
-        found = deployed.installed(cluster.api)
+        found = schedulers.installed(cluster.api)
     finally:
         cluster.stop()
     rows = [["kubernetes", cluster.components["kubernetes"], "ready"]]

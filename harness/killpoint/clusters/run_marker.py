@@ -1,4 +1,4 @@
-"""A run's stay in a cluster that outlives it: marking what is its own, and showing that it is alive."""
+"""In a cluster that outlives a run: a label on all that the run makes, and a namespace with its heartbeat."""
 
 import contextlib
 import secrets
@@ -19,18 +19,18 @@ PAUSED = "paused.killpoint.dev/"  # by UID, the path and the replicas of a Deplo
 _BEAT_SECONDS = 30
 
 
-def anchor(run: str) -> str:
+def namespace_of(run: str) -> str:
     return f"kp-run-{run}"
 
 
-class Tenancy:
+class RunMarker:
     def __init__(self, api: Api) -> None:
         self.id = secrets.token_hex(4)
         self._api = api
         self._over = threading.Event()
 
     def begin(self, on_beat: Callable[[], None]) -> None:
-        metadata = {"name": anchor(self.id), "annotations": {ALIVE: str(int(time.time()))}}
+        metadata = {"name": namespace_of(self.id), "annotations": {ALIVE: str(int(time.time()))}}
         self._api.create(self.labelled({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
         threading.Thread(target=self._beat, args=(on_beat,), daemon=True).start()
 
@@ -48,7 +48,7 @@ class Tenancy:
         return obj | {"metadata": obj["metadata"] | {"labels": labels}}
 
     def annotate(self, key: str, value: str | None) -> None:
-        self._api.patch(namespace(anchor(self.id)), {"metadata": {"annotations": {key: value}}})
+        self._api.patch(namespace(namespace_of(self.id)), {"metadata": {"annotations": {key: value}}})
 
     async def note(self, name: str, path: str, uid: str) -> None:
         """A label would change the object under its maker, so the trial's namespace lists it."""

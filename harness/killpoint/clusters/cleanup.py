@@ -1,6 +1,6 @@
 """Removes what runs that are over have left in a cluster. It goes by killpoint's label and by UID alone.
 
-As a script, it does so for a killpoint that has died: janitor KUBECONFIG CONTEXT RUN FOLDER
+As a script, it does so for a killpoint that has died: cleanup KUBECONFIG CONTEXT RUN FOLDER
 """
 
 import asyncio
@@ -11,9 +11,9 @@ from pathlib import Path
 
 from killpoint.base import loop, polling
 from killpoint.base.errors import ApiError
-from killpoint.clusters import tenancy
+from killpoint.clusters import run_marker
 from killpoint.clusters.login import Login
-from killpoint.clusters.tenancy import ALIVE, COMMON, MADE, PAUSED, RUN
+from killpoint.clusters.run_marker import ALIVE, COMMON, MADE, PAUSED, RUN
 from killpoint.kube import objects
 from killpoint.kube.api import MERGE_PATCH, Api, Object, Resource
 
@@ -21,15 +21,15 @@ SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, 
 _PATIENCE = 300
 _NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
-IsOver = Callable[[Object], bool]  # asked of a run's anchor
+IsOver = Callable[[Object], bool]  # asked of a run's run_namespace
 
 
-def is_silent(anchor: Object) -> bool:
-    return time.time() - int(objects.annotations(anchor)[ALIVE]) > SILENT_SECONDS
+def is_silent(run_namespace: Object) -> bool:
+    return time.time() - int(objects.annotations(run_namespace)[ALIVE]) > SILENT_SECONDS
 
 
 def after(run: str) -> IsOver:
-    return lambda anchor: objects.labels(anchor)[RUN] == run or is_silent(anchor)
+    return lambda run_namespace: objects.labels(run_namespace)[RUN] == run or is_silent(run_namespace)
 
 
 def is_needed(api: Api, is_over: IsOver) -> bool:
@@ -64,7 +64,7 @@ def _live(namespaces: Iterable[Object], is_over: IsOver) -> set[str]:
     runs = {
         objects.labels(ns)[RUN]
         for ns in namespaces
-        if objects.name(ns) == tenancy.anchor(objects.labels(ns)[RUN])
+        if objects.name(ns) == run_marker.namespace_of(objects.labels(ns)[RUN])
         and not (objects.terminating(ns) or is_over(ns))
     }
     return runs | {COMMON} if runs else runs

@@ -10,16 +10,16 @@ from typing import Literal, NamedTuple
 import filelock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from killpoint import programs
+from killpoint import programs, schedulers
 from killpoint.base import paths
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.progress import step
-from killpoint.clusters import docker, keeper, kind, local
+from killpoint.clusters import docker, kind, local, rpc
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
 from killpoint.kube.credentials import write_private
 from killpoint.process import processes
-from killpoint.schedulers import deployed
+from killpoint.testbed import cluster_server
 
 
 class Record(BaseModel):
@@ -54,13 +54,13 @@ class Kept:
             ) from error
 
     def is_there(self, record: Record) -> bool:
-        """False after a reboot took the keeper, or somebody deleted or replaced the kind cluster."""
+        """False after a reboot ended its process, or somebody deleted or replaced the kind cluster."""
         if self.back_end == "kind":
             docker.require()
             return bool(docker.nodes(record.site.kind_name or "") & record.containers)
         try:
-            keeper.call(self.folder, "describe")
-        except keeper.NoKeeper:
+            rpc.call(self.folder, "describe")
+        except rpc.ServerGone:
             return False
         return True
 
@@ -68,12 +68,12 @@ class Kept:
         if not ((record := self.record()) and self.is_there(record)):
             return None
         if self.back_end == "local":
-            return State(**keeper.call(self.folder, "state"))
+            return State(**rpc.call(self.folder, "state"))
         with contextlib.ExitStack() as undo:
             undo.callback(processes.discard, folder := processes.scratch())
             undo.callback((api := Login(self.kubeconfig, None, folder).api).close)
             try:
-                return State({"kubernetes": api.version()} | deployed.installed(api), None)
+                return State({"kubernetes": api.version()} | schedulers.installed(api), None)
             except KillpointError as error:
                 return State({}, str(error))
 
@@ -110,8 +110,9 @@ class Kept:
             return site
 
     def _forget(self) -> None:
-        for name in ("cluster.json", "cluster.part", "kubeconfig", "keeper.log", "socket"):
-            (self.folder / name).unlink(missing_ok=True)
+        for name in ("cluster.json", "cluster.part", "kubeconfig", "socket", "*.log"):
+            for file in self.folder.glob(name):
+                file.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             self.folder.rmdir()
 
@@ -134,9 +135,9 @@ class Kept:
     def _up_local(self, site: Site) -> None:
         for part in local.PARTS:  # here, where the user sees the progress
             programs.find(part, site.program, site.kubernetes or "")
-        with (self.folder / "keeper.log").open("wb") as log, step("Starting the cluster", estimate=5):
+        with (self.folder / "server.log").open("wb") as log, step("Starting the cluster", estimate=5):
             process = subprocess.Popen(
-                [sys.executable, "-m", keeper.__name__, str(self.folder)],
+                [sys.executable, "-m", cluster_server.__name__, str(self.folder)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -148,9 +149,9 @@ class Kept:
             try:
                 with process.stdin:
                     process.stdin.write(site.model_dump_json())
-                if (first := process.stdout.readline()).strip() != keeper.READY:
+                if (first := process.stdout.readline()).strip() != cluster_server.READY:
                     raise KillpointError((first + process.stdout.read()).strip() or f"see {log.name}")
-                self._save(Record(site=site), Path(keeper.call(self.folder, "describe")["kubeconfig"]))
+                self._save(Record(site=site), Path(rpc.call(self.folder, "describe")["kubeconfig"]))
             except BaseException:
                 process.terminate()
                 process.wait()
@@ -168,6 +169,6 @@ class Kept:
             if record and there and self.back_end == "kind":
                 kind.drive(record.site.kind_name or "", self.kubeconfig, "delete")
             elif there:
-                keeper.call(self.folder, "quit")
+                rpc.call(self.folder, "quit")
             self._forget()
             return there

@@ -4,19 +4,20 @@ import sys
 
 import filelock
 
+from killpoint import schedulers
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.existing import ExistingCluster
-from killpoint.clusters.kept import Kept
 from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.local import LocalCluster
-from killpoint.clusters.rejoined import KeptKind, KeptLocal
 from killpoint.clusters.site import Site
+from killpoint.testbed.kept import Kept
+from killpoint.testbed.kept_clusters import KeptKind, KeptLocal
 
 
 def choose(site: Site) -> Cluster:
     """The kept one if it will do, and otherwise one that goes with the run. It has yet to be started."""
     if site.cluster == "existing":
-        return ExistingCluster(site)
+        return ExistingCluster(site, schedulers.permissions)
     kept = Kept(site.cluster)
     if (record := kept.record()) and kept.is_there(record):
         if different := site.differences(record.site):

@@ -1,38 +1,68 @@
 """Installs a scheduler in a kind cluster, from its official chart or the user's."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from killpoint import programs
 from killpoint.base.errors import KillpointError, Unavailable
 from killpoint.base.progress import step
 from killpoint.clusters import docker
-from killpoint.clusters.base import Cluster
-from killpoint.clusters.tenancy import Tenancy
+from killpoint.clusters.kind import KindCluster
+from killpoint.clusters.site import Site
+from killpoint.install import helm
+from killpoint.kube.api import Object
 from killpoint.process import processes
-from killpoint.schedulers.charts import CHARTS, images_of
+from killpoint.programs.pins import MODULES
 from killpoint.schedulers.deployed import Deployed
 
-_SECONDS = 300
+SMALL = {"requests": {"cpu": "50m", "memory": "128Mi"}}  # the nodes' room is for the trials
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A scheduler's official chart, and the values that make it behave as on the local cluster."""
+
+    namespace: str
+    source: Callable[[str], list[str]]  # Helm's arguments for a version
+    values: Callable[[Site, Mapping[str, str]], Object]  # given the quota of a queue
+
+
+def split_image(image: str) -> tuple[str, str]:
+    repository, _, tag = image.rpartition(":")
+    return (repository, tag) if repository and "/" not in tag else (image, "latest")
+
+
+def image_values(site: Site, name: str) -> Object:
+    own = (
+        dict(zip(("repository", "tag"), split_image(site.image[name]), strict=True))
+        if name in site.image
+        else {}
+    )
+    return {"pullPolicy": "IfNotPresent", **own}
+
+
+def from_repository(name: str, url: str) -> Callable[[str], list[str]]:
+    return lambda version: [name, f"--repo={url}", f"--version={version}"]
 
 
 class Charted(Deployed):
     def __init__(
-        self, name: str, version: str, cluster: Cluster, stay: Tenancy | None, load: Callable[[str], None]
+        self, name: str, pod_selectors: Sequence[str], cluster: KindCluster, chart: Chart, version: str
     ) -> None:
-        super().__init__(name, cluster.api, stay)
+        super().__init__(name, pod_selectors, cluster)
         self._wanted = version or programs.version(name)
         self._cluster = cluster
-        self._load = load
         self._last_logs: dict[str, str] = {}
-        self._chart = CHARTS[name]
+        self._chart = chart
         self.stock_config = name not in cluster.site.scheduler_config and name not in cluster.site.values
 
     def install(self) -> None:
         if self.find():  # in a kept cluster
             return super().install()
-        for image in filter(docker.has_image, images_of(self.name, self._cluster.site).values()):
-            self._load(image)
+        for program, image in self._cluster.site.image.items():
+            if program in MODULES[self.name].programs and docker.has_image(image):
+                self._cluster.load(image)
         with step(f"Installing {self.name} with Helm", estimate=30):
             try:
                 self._install_chart()
@@ -61,11 +91,5 @@ class Charted(Deployed):
             )
 
     def _helm(self, *arguments: str) -> processes.Outcome:
-        cluster = self._cluster
-        where = [f"--kubeconfig={cluster.kubeconfig}", f"--namespace={self._chart.namespace}"]
-        # These could point Helm at another cluster.
-        env = {
-            name: value for name, value in processes.child_env().items() if not name.startswith("HELM_KUBE")
-        }
-        env["HELM_CACHE_HOME"] = env["KUBECACHEDIR"] = str(cluster.folder / "helm")
-        return processes.run([str(programs.find("helm")), *arguments, *where], seconds=_SECONDS, env=env)
+        where = [f"--kubeconfig={self._cluster.kubeconfig}", f"--namespace={self._chart.namespace}"]
+        return helm.run([*arguments, *where], self._cluster.folder / "helm")

@@ -1,10 +1,12 @@
 """How a scheduler runs: as processes beside the cluster, or as pods in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from killpoint.base import polling
 from killpoint.base.errors import KillpointError, Unavailable
+from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon
 from killpoint.kube.objects import Object
 
@@ -70,7 +72,19 @@ class Host(ABC):
         polling.until(done, f"{self.name} did not {what}", check=check, evidence=self.evidence)
 
 
-class DaemonHost(Host):
+class ProcessHost(Host):
+    """A scheduler that runs as processes beside the local cluster."""
+
+    @staticmethod
+    @abstractmethod
+    def prepare(overrides: Mapping[str, Path], version: str) -> object:
+        """Get or build all that it needs, or raise Unavailable."""
+
+    @abstractmethod
+    def __init__(self, cluster: Cluster, version: str) -> None: ...
+
+
+class DaemonHost(ProcessHost):
     """A scheduler that is one process."""
 
     _daemon: Daemon
