@@ -10,7 +10,9 @@ from command import Outcome
 
 from killpoint import cli
 
-V1 = Path(__file__).parents[1] / "stored" / "v1"
+STORED = Path(__file__).parents[1] / "stored"
+V1 = STORED / "v1"
+RELEASED = [STORED / "0.1.0-client", STORED / "0.1.0-operator"]
 
 
 @pytest.fixture
