@@ -19,7 +19,14 @@ REFERENCE = str(BIN / "killpoint-reference")
 
 
 @pytest.fixture
-def forks():
+def forks(tmp_path, monkeypatch):
+    """With a package that declares the script, whatever is installed."""
+    (package := tmp_path / "site" / "declared-1.dist-info").mkdir(parents=True)
+    (package / "METADATA").write_text("Name: declared\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(
+        "[killpoint.forkable]\nkillpoint-reference = killpoint_reference.cli:main\n"
+    )
+    monkeypatch.syspath_prepend(package.parent)
     yield (made := Forks())
     made.close()
 
@@ -28,7 +35,9 @@ def forks():
 def start(forks, tmp_path):
     """Gives a fork, whose output goes to the file `log`."""
     with (tmp_path / "log").open("wb") as log:
-        yield lambda *argv, **env: forks.start([REFERENCE, *argv], child_env(env), tmp_path, log.fileno())
+        yield lambda *argv, **env: forks.start(
+            [REFERENCE, *argv], env=child_env(env), cwd=tmp_path, output=log.fileno()
+        )
 
 
 @pytest.fixture
@@ -65,6 +74,7 @@ def test_status_and_output_are_those_of_a_fresh_start(start, tmp_path, argv):
 def test_a_kill_leaves_nothing_and_spares_the_server(waiting, start):
     waiter = psutil.Process(waiting.pid).parent()
     assert waiting.poll() is None
+    assert psutil.Process(waiting.pid).cmdline() == waiter.cmdline()  # there was no exec
     assert os.getsid(waiting.pid) == waiting.pid
     waiting.kill()
     assert waiting.poll() == -signal.SIGKILL
@@ -88,8 +98,7 @@ def test_closing_ends_every_fork(waiting, forks):
 
 def test_without_its_server_the_reference_starts_afresh(waiting, start, forks, tmp_path):
     (server := psutil.Process(waiting.pid).parent().parent()).kill()
-    until(lambda: server.status() == psutil.STATUS_ZOMBIE)
-    assert start("defects") is None
+    until(lambda: not server.is_running())
     runner = CommandRunner(
         Job(subject="a", name="a", folder=tmp_path, command=[REFERENCE, "defects"]), str, forks
     )
@@ -99,6 +108,8 @@ def test_without_its_server_the_reference_starts_afresh(waiting, start, forks, t
 
 
 def test_no_other_program_is_forked(forks, tmp_path):
-    (tmp_path / "killpoint-reference").touch()
-    for program in (BIN / "killpoint", tmp_path / "killpoint-reference"):
-        assert forks.start([str(program)], {}, tmp_path, 1) is None
+    (namesake := tmp_path / "killpoint-reference").write_text("#!/bin/sh\nexit 42\n")
+    namesake.chmod(0o755)
+    process = forks.start([str(namesake)], env={}, cwd=tmp_path, output=subprocess.DEVNULL)
+    until(lambda: not process.alive())
+    assert process.poll() == 42

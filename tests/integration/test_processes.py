@@ -14,7 +14,9 @@ import psutil
 import pytest
 from command import until
 
+from killpoint.actors.runner import CommandRunner
 from killpoint.base import progress
+from killpoint.model.job import Job
 from killpoint.process.processes import Process, child_env
 
 # Each prints the id of a grandchild that has escaped in a different way.
@@ -22,6 +24,7 @@ ESCAPES = {
     "new session, orphaned": "setsid sh -c 'echo $$; exec sleep 600' & exit 0",
     "no environment, orphaned": "env -i /bin/sh -c 'echo $$; exec sleep 600' & exit 0",
     "new session, no environment": "setsid env -i /bin/sh -c 'echo $$; exec sleep 600' & wait",
+    "new session, no environment, orphaned": "(env -i setsid /bin/sh -c 'echo $$; exec sleep 600' &); exit 0",
 }
 
 
@@ -74,6 +77,53 @@ def test_kill_reaches_a_detached_grandchild_and_no_other_tree(shell, escape):
     assert bystander.poll() is None
 
 
+def test_a_tree_is_alive_and_busy_until_its_last_process_ends(shell):
+    process, output = shell("(env -i setsid /bin/sh -c 'echo $$; while :; do :; done' &); exit 3")
+    daemon = int(output.readline())
+    until(lambda: process.poll() == 3)
+    assert process.alive()
+    assert process.busy()
+    os.kill(daemon, signal.SIGKILL)
+    until(lambda: not process.alive())
+    assert process.poll() == 3
+
+
+def test_sigterm_goes_to_the_first_process_alone(shell):
+    process, output = shell("sleep 600 & echo $!; wait")
+    child = int(output.readline())
+    process.terminate()
+    until(lambda: process.poll() == -signal.SIGTERM)
+    assert alive(child)
+
+
+def test_a_program_starts_with_no_signal_blocked_and_none_of_ours_ignored(shell):
+    _, output = shell("exec grep -E '^Sig(Blk|Ign)' /proc/self/status")
+    blocked, ignored = (int(line.split()[1], 16) for line in output)
+    assert not blocked
+    assert not [n for n in (signal.SIGPIPE, signal.SIGCHLD, signal.SIGTERM) if ignored >> (n - 1) & 1]
+
+
+def test_a_large_environment_and_bytes_that_are_no_text_arrive(tmp_path):
+    env = {f"V{number}": "x" * 100_000 for number in range(5)} | {"ODD": "\udcff"}
+    with (tmp_path / "log").open("wb") as log:
+        process = Process(["/bin/sh", "-c", 'printf %s "${#V4} $ODD"'], env=env, output=log)
+    until(lambda: not process.alive())
+    assert (tmp_path / "log").read_bytes() == b"100000 \xff"
+
+
+def test_a_runner_has_all_the_output_once_it_is_killed(tmp_path):
+    command = ["sh", "-c", "(setsid sh -c 'seq 30000; : > printed; exec sleep 600' &)"]
+    runner = CommandRunner(Job(subject="a", name="a", folder=tmp_path, command=command), str)
+    assert not runner.alive()
+    runner.start({"kubeconfig": "config"})
+    until(lambda: (tmp_path / "printed").exists() and runner.poll() == 0)
+    assert runner.alive()
+    runner.kill()
+    assert not runner.alive()
+    assert (output := runner.output()).endswith("\n30000\n")
+    assert runner.close() == output
+
+
 def test_kill_outruns_a_tree_that_keeps_forking(shell):
     process, output = shell("for i in $(seq 300); do setsid sleep 600 & echo $!; done; wait")
     first = output.readline()
@@ -84,7 +134,7 @@ def test_kill_outruns_a_tree_that_keeps_forking(shell):
 
 @pytest.mark.parametrize("again", ['exec sh "$0"', 'sh "$0" &'], ids=["exec", "fork and exit"])
 def test_kill_reaches_an_orphan_that_never_holds_still(shell, tmp_path, again):
-    script = tmp_path / "restless"
+    script = tmp_path / "hopper"
     script.write_text(again)
     try:
         for _ in range(30):
@@ -125,7 +175,7 @@ def test_busy_tells_a_working_descendant_from_a_waiting_one(shell):
 def test_trees_and_folders_go_however_their_owner_ends(ending):
     script = f"""
 import signal, sys
-from killpoint import processes
+from killpoint.process import processes
 signal.signal(signal.SIGINT, signal.default_int_handler)
 print(processes.scratch(), flush=True)
 for script in {list(ESCAPES.values())!r}:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import secrets
 import sys
 import threading
@@ -14,7 +13,7 @@ from killpoint.actors.runner import Tail
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.progress import step
 from killpoint.model.job import Job, fill
-from killpoint.process import processes
+from killpoint.process import processes, reaper
 
 KUBECONFIG = "/killpoint/kubeconfig"
 FILES = "/killpoint/files"  # the subject file's folder
@@ -33,7 +32,7 @@ def _docker() -> Any:
         raise KillpointError(
             f"an `image` needs the extra kind: pip install '.[kind]' in a checkout. {_INSTEAD}"
         ) from error
-    # Its reaper listens on every interface. Our own guard does that work.
+    # Its reaper listens on every interface. Our own reaper does that work.
     testcontainers_config.ryuk_disabled = True
     with _errors("an `image` needs Docker, and its daemon does not answer", _INSTEAD):
         DockerClient(timeout=_ANSWER_SECONDS).client.close()
@@ -72,7 +71,7 @@ class ContainerRunner:
         self._tail = Tail()
         self._container: Any = None
         self._follower: threading.Thread | None = None
-        self._tree: processes.Tree | None = None
+        self._pid: int | None = None
         self._status: int | None = None
         _docker()
         self._undo = processes.Undo()
@@ -106,7 +105,7 @@ class ContainerRunner:
                     ) from error
                 raise
             started.reload()
-        self._status, self._tree = None, _tree_of(started.attrs["State"]["Pid"], started.id)
+        self._status, self._pid = None, _if_visible(started.attrs["State"]["Pid"], started.id)
         self._follower = threading.Thread(target=self._follow, args=(started,), daemon=True)
         self._follower.start()
 
@@ -124,8 +123,13 @@ class ContainerRunner:
     def poll(self) -> int | None:
         return self._status
 
+    def alive(self) -> bool:
+        """A container's processes all end with its first."""
+        return self._follower is not None and self._status is None
+
     def busy(self) -> bool:
-        return self._status is None and self._tree is not None and self._tree.busy()
+        tree = [self._pid, *reaper.descendants(self._pid)] if self._pid and self.alive() else []
+        return any(map(reaper.is_working, tree))
 
     def terminate(self) -> None:
         with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
@@ -145,6 +149,9 @@ class ContainerRunner:
             with _errors(f"cannot remove a container of {self._image}"):
                 container.stop()
 
+    def output(self) -> str:
+        return self._tail.text()
+
     def close(self) -> str:
         with self._undo:
             self._remove()
@@ -153,11 +160,11 @@ class ContainerRunner:
         return self._tail.text()
 
 
-def _tree_of(pid: int, container: str) -> processes.Tree | None:
+def _if_visible(pid: int, container: str) -> int | None:
     """None where the daemon's process ids are not ours. Then the subject is idle whenever it is silent."""
     with contextlib.suppress(OSError):
-        if container in Path(f"/proc/{pid}/cgroup").read_text() and os.getsid(pid) == pid:
-            return processes.Tree(pid, container)
+        if container in Path(f"/proc/{pid}/cgroup").read_text():
+            return pid
     return None
 
 

@@ -1,6 +1,7 @@
 """Starting and killing a subject's command, and keeping the end of its output."""
 
 import os
+import select
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Protocol
 
 from killpoint.actors import executables
 from killpoint.actors.forks import Forks
+from killpoint.actors.home import Home
 from killpoint.base.errors import UsageError
 from killpoint.base.paths import scripts_folder
 from killpoint.model.job import Job, fill
-from killpoint.process.processes import Child, Process, child_env
+from killpoint.process.processes import Process, child_env
 
 _KEPT_BYTES = 32 * 1024
+_LARGEST_PIPE = 2**20
 
 
 class Runner(Protocol):
@@ -22,7 +25,10 @@ class Runner(Protocol):
     def start(self, blanks: Mapping[str, str]) -> None: ...
 
     def poll(self) -> int | None:
-        """The exit status, or minus the signal. None while it runs."""
+        """The first process's exit status, or minus its signal. None while it runs."""
+
+    def alive(self) -> bool:
+        """Whether any process of its tree lives, even after the first has exited."""
 
     def busy(self) -> bool: ...
 
@@ -30,6 +36,9 @@ class Runner(Protocol):
 
     def kill(self) -> None:
         """Return once it is dead."""
+
+    def output(self) -> str:
+        """The end of its output so far. After `kill`, nothing more will come."""
 
     def close(self) -> str:
         """Finish with it, and return its output."""
@@ -65,23 +74,34 @@ class CommandRunner:
         self._job = job
         self._forks = None if job.env else forks  # a variable can change how Python starts
         self._wake = wake
-        self._process: Child | None = None
+        self._process: Process | None = None
         self._tail = Tail()
+        self._home = Home()
         reading, self._writing = os.pipe()
-        self._reader = threading.Thread(target=self._read, args=(reading,), daemon=True)
+        os.set_blocking(reading, False)
+        self._pipe = os.fdopen(reading, "rb", buffering=0)
+        self._pipe_lock = threading.Lock()
+        self._reader = threading.Thread(target=self._follow, daemon=True)
         self._reader.start()
 
-    def _read(self, descriptor: int) -> None:
-        with open(descriptor, "rb", buffering=0) as pipe:
-            while chunk := pipe.read(2**16):
-                self._tail.add(chunk)
+    def _follow(self) -> None:
+        (readable := select.poll()).register(self._pipe, select.POLLIN)
+        while not self._pipe.closed:
+            readable.poll()
+            self._read(close_at_end=True)
+
+    def _read(self, *, close_at_end: bool = False) -> None:
+        with self._pipe_lock:
+            if not self._pipe.closed:
+                if chunk := self._pipe.read(_LARGEST_PIPE):
+                    self._tail.add(chunk)
+                elif chunk is not None and close_at_end:
+                    self._pipe.close()
 
     def start(self, blanks: Mapping[str, str]) -> None:
         job = self._job
         env = child_env({key: fill(value, blanks) for key, value in job.env.items()})
         env["KUBECONFIG"] = blanks["kubeconfig"]
-        # kubectl would otherwise leave a folder in the user's home for each proxy's port.
-        env.setdefault("KUBECACHEDIR", str(Path(blanks["kubeconfig"]).with_name("cache")))
         argv = [
             executables.find(job.command[0], job),
             *(fill(argument, blanks) for argument in job.command[1:]),
@@ -89,9 +109,11 @@ class CommandRunner:
         # A program of this virtual environment expects it to be active: pyspark looks for its `python3`.
         folders = [env.get("PATH", os.defpath), scripts_folder()]
         env["PATH"] = os.pathsep.join(folders[::-1] if Path(argv[0]).parent == Path(folders[1]) else folders)
-        forked = self._forks.start(argv, env, job.folder, self._writing) if self._forks else None
+        self.kill()
+        mounts = self._home.enter(env, Path(blanks["kubeconfig"]))
+        start = self._forks.start if self._forks else Process
         try:
-            self._process = forked or Process(argv, env=env, cwd=job.folder, output=self._writing)
+            self._process = start(argv, env=env, cwd=job.folder, output=self._writing, mounts=mounts)
         except OSError as error:
             raise UsageError(
                 f"cannot run {job.command[0]}: {error.strerror}. If it is a script, look at its #! line."
@@ -100,6 +122,9 @@ class CommandRunner:
 
     def poll(self) -> int | None:
         return self._process.poll() if self._process else None
+
+    def alive(self) -> bool:
+        return self._process is not None and self._process.alive()
 
     def busy(self) -> bool:
         return self._process is not None and self._process.busy()
@@ -112,8 +137,13 @@ class CommandRunner:
         if self._process:
             self._process.kill()
 
+    def output(self) -> str:
+        self._read()
+        return self._tail.text()
+
     def close(self) -> str:
         self.kill()
+        self._home.close()
         os.close(self._writing)
         self._reader.join(timeout=5)
-        return self._tail.text()
+        return self.output()

@@ -2,73 +2,78 @@
 
 import atexit
 import contextlib
-import itertools
-import json
+import errno
 import os
+import pickle
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
+from killpoint.base.errors import KillpointError
 from killpoint.process import reaper
 
-# Each tree inherits a variable of its own, named with this prefix. It survives setsid and re-parenting.
-_MARKER = f"KILLPOINT_TREE_{secrets.token_hex(8)}_"
 _AMBIENT_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG")
 
-_serials = itertools.count()
-_guard_lock = threading.Lock()
-_guard: "subprocess.Popen[bytes] | None" = None
+_reaper_lock = threading.Lock()
+_reaper: socket.socket | None = None
 
 
-def _start_time(pid: int) -> int:
-    stat = reaper.stat(pid)
-    return stat.started if stat else 0
+def require_linux() -> None:
+    if sys.platform != "linux":
+        raise KillpointError(
+            f"killpoint needs Linux to kill a program with all that it started, and this is {sys.platform}. "
+            "Run it in a Linux container or virtual machine. `judge`, `accept` and `report` work here."
+        )
+    if not Path("/proc/thread-self/children").exists():
+        raise KillpointError("killpoint needs /proc, and a Linux kernel that has CONFIG_PROC_CHILDREN")
 
 
-def _guard_pipe() -> IO[bytes]:
-    global _guard
-    with _guard_lock:
-        if _guard is None:
-            _guard = subprocess.Popen(
-                [sys.executable, "-I", "-S", reaper.__file__, _MARKER, str(_start_time(os.getpid()))],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                cwd="/",
-                start_new_session=True,
-            )
-            atexit.register(_guard.communicate)  # closes the pipe, and waits for the clean-up
-        assert _guard.stdin
-        return _guard.stdin
+def _reaper_socket() -> socket.socket:
+    global _reaper
+    with _reaper_lock:
+        if _reaper is None:
+            require_linux()
+            ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            with theirs:
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", reaper.__file__],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    start_new_session=True,
+                )
+            atexit.register(process.wait)  # for the clean-up, which the next line sets off
+            atexit.register(ours.shutdown, socket.SHUT_WR)
+            _reaper = ours
+        return _reaper
 
 
-def _tell_guard(kind: str, value: object, *, keep: bool) -> None:
-    # A short write to a pipe is atomic. Once the pipe is closed, the guard has done its work.
-    with contextlib.suppress(BrokenPipeError, ValueError):
-        _guard_pipe().write(json.dumps([kind, str(value), keep]).encode() + b"\n")
+def _hold(kind: str, value: object, *, keep: bool) -> None:
+    with contextlib.suppress(ConnectionError):  # the reaper has done its work
+        _reaper_socket().send(pickle.dumps((kind, value, keep)))
 
 
 def scratch(prefix: str = "killpoint-", parent: Path | None = None) -> Path:
     """A new folder that only this user can read. It goes with `discard`, or with killpoint."""
     folder = Path(parent or tempfile.gettempdir(), prefix + secrets.token_hex(8)).absolute()
-    _tell_guard("folder", folder, keep=True)  # first, or a kill in between would leave it
+    _hold("folder", os.fsencode(folder), keep=True)  # first, or a kill in between would leave it
     folder.mkdir(mode=0o700)
     return folder
 
 
 def discard(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    _tell_guard("folder", folder, keep=False)
+    _hold("folder", os.fsencode(folder), keep=False)
 
 
 class Undo:
@@ -76,22 +81,22 @@ class Undo:
 
     def __init__(self) -> None:
         self._folder = scratch()
-        self._commands: list[str] = []
+        self._commands: list[object] = []
 
     def on_death(self, argv: Sequence[str]) -> None:
-        self._commands.append(json.dumps([argv, str(self._folder)]))
-        _tell_guard("command", self._commands[-1], keep=True)
+        self._commands.append((tuple(map(os.fsencode, argv)), os.fsencode(self._folder)))
+        _hold("command", self._commands[-1], keep=True)
 
     def cancel(self) -> None:
         while self._commands:
-            _tell_guard("command", self._commands.pop(), keep=False)
+            _hold("command", self._commands.pop(), keep=False)
         discard(self._folder)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:  # otherwise our own clean-up was cut short, and the guard finishes it
+        if kind is None:  # otherwise our own clean-up was cut short, and the reaper finishes it
             self.cancel()
 
 
@@ -104,56 +109,9 @@ def child_env(extra: Mapping[str, str] = {}) -> dict[str, str]:
     return {**env, **extra}
 
 
-class Child(ABC):
+class Process:
     """A program and everything it starts. Call `kill` when done with it, even if it has exited."""
 
-    def __init__(self) -> None:
-        _guard_pipe()
-        self._variable = f"{_MARKER}{next(_serials)}"
-        self._lock = threading.Lock()
-        self._killed = False
-
-    def _marked(self, env: Mapping[str, str]) -> dict[str, str]:
-        return {**env, self._variable: "1"}
-
-    def _adopt(self, pid: int) -> None:
-        """Of the first process, which leads a session of its own."""
-        self.pid = pid
-        _tell_guard("session", pid, keep=True)
-        self._tree = Tree(pid, f"{self._variable}=")
-
-    @abstractmethod
-    def poll(self) -> int | None:
-        """The first process's exit status, or minus its signal. None while it runs."""
-
-    @abstractmethod
-    def on_exit(self, callback: Callable[[], None]) -> None: ...
-
-    @abstractmethod
-    def _reap(self) -> None:
-        """Only `kill` does, so that no stranger can be given the id that names the session."""
-
-    def terminate(self) -> None:
-        """SIGTERM to the first process alone, as a kubelet sends it."""
-        with self._lock:
-            if not self._killed:
-                os.kill(self.pid, signal.SIGTERM)
-
-    def kill(self) -> None:
-        """SIGKILL the whole tree, and return once it is dead."""
-        with self._lock:
-            if not self._killed:
-                self._tree.kill()
-                _tell_guard("session", self.pid, keep=False)
-                self._killed = True
-                self._reap()
-
-    def busy(self) -> bool:
-        """Whether any thread of the tree is runnable or waits for the disk."""
-        return not self._killed and self._tree.busy()
-
-
-class Process(Child):
     def __init__(
         self,
         argv: Sequence[str],
@@ -162,59 +120,89 @@ class Process(Child):
         cwd: Path | None = None,
         output: int | IO[bytes],
         stdin: int = subprocess.DEVNULL,
+        mounts: Mapping[Path, Path] = {},
+        server: socket.socket | None = None,
     ) -> None:
-        super().__init__()
-        self._popen = subprocess.Popen(
-            argv,
-            env=self._marked(env),
-            cwd=cwd,
-            stdin=stdin,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
+        """In place of each folder in `mounts` the tree sees another. `server` is a reaper other than ours."""
+        server = server or _reaper_socket()
+        request = (
+            list(map(os.fsencode, argv)),
+            _encoded(env),
+            bytes(Path(cwd or "").absolute()),
+            _encoded(mounts),
         )
-        self._adopt(self._popen.pid)
+        with contextlib.ExitStack() as on_error:
+            self._socket, theirs = socket.socketpair()
+            on_error.enter_context(self._socket)
+            self._answers = on_error.enter_context(self._socket.makefile("rb"))
+            with theirs, Path(os.devnull).open("r+b") as null:
+                given = (null if each == subprocess.DEVNULL else each for each in (theirs, stdin, output))
+                socket.send_fds(server, [b"start"], [f if isinstance(f, int) else f.fileno() for f in given])
+            self._socket.sendall(pickle.dumps(request))
+            answer = self._answer() or OSError(errno.ECHILD, "killpoint's reaper cannot start a process")
+            if isinstance(answer, Exception):
+                raise answer
+            on_error.pop_all()
+        self._subreaper: int = answer[0]
+        self.pid: int = answer[1]
+        self._status: int | None = None
+        self._wake: Callable[[], None] = lambda: None
+        self._lock = threading.Lock()  # for the socket's end
+        self._ended = threading.Event()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _answer(self) -> Any:
+        with contextlib.suppress(EOFError, ConnectionError):
+            return pickle.load(self._answers)
+        return None
+
+    def _listen(self) -> None:
+        if not isinstance(status := self._answer(), int):  # its subreaper was killed
+            status = -signal.SIGKILL
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+        self._status = status
+        self._wake()
+        self._answer()  # the subreaper hangs up when the tree has ended
+        with self._lock:
+            self._answers.close()
+            self._socket.close()
+        self._ended.set()
+        self._wake()
 
     def poll(self) -> int | None:
-        if self._killed:
-            return self._popen.poll()
-        try:
-            result = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        except ChildProcessError:  # `kill` reaped it just now
-            return self._popen.wait()
-        if result is None:
-            return None
-        return result.si_status if result.si_code == os.CLD_EXITED else -result.si_status
+        """The first process's exit status, or minus its signal. None while it runs."""
+        return self._status
 
-    def on_exit(self, callback: Callable[[], None]) -> None:
-        def watch() -> None:
-            with contextlib.suppress(ChildProcessError):
-                os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
-            callback()
-
-        threading.Thread(target=watch, daemon=True).start()
-
-    def _reap(self) -> None:
-        self._popen.poll()
-
-
-class Tree:
-    """The processes of a session, and those that left it."""
-
-    def __init__(self, leader: int, marker: str) -> None:
-        self._leader = leader
-        self._marker = marker
-        self._started = _start_time(leader)
-        self._strangers: set[int] = set()
-
-    def kill(self) -> None:
-        reaper.kill({self._leader}, self._marker, self._started)
+    def alive(self) -> bool:
+        """Whether any process of the tree lives."""
+        return not self._ended.is_set()
 
     def busy(self) -> bool:
-        everyone = reaper.numbered()
-        tree = reaper.members(everyone - self._strangers, {self._leader}, self._marker, self._started)
-        self._strangers = everyone - tree.keys()
-        return any(map(reaper.is_working, tree))
+        """Whether any thread of the tree is runnable or waits for the disk."""
+        return self.alive() and any(map(reaper.is_working, reaper.descendants(self._subreaper)))
+
+    def on_exit(self, callback: Callable[[], None]) -> None:
+        """Call it when the first process has ended, and when the whole tree has."""
+        self._wake = callback
+        if self._status is not None:
+            callback()
+
+    def terminate(self) -> None:
+        """SIGTERM to the first process alone, as a kubelet sends it."""
+        with self._lock, contextlib.suppress(OSError):  # it has ended
+            self._socket.send(b"t")
+
+    def kill(self) -> None:
+        """SIGKILL the whole tree, and return once it is dead."""
+        with self._lock, contextlib.suppress(OSError):  # it has ended
+            self._socket.shutdown(socket.SHUT_WR)
+        self._ended.wait(2 * reaper.KILL_SECONDS)
+
+
+def _encoded(pairs: Mapping[Any, Any]) -> dict[bytes, bytes]:
+    """The reaper's locale may differ from ours."""
+    return {os.fsencode(key): os.fsencode(value) for key, value in pairs.items()}
 
 
 class Outcome(NamedTuple):

@@ -1,155 +1,214 @@
-"""Finds and ends process trees. As a script, it does so for a killpoint that has died.
+"""A script that starts programs for killpoint, and ends all that they started, even if killpoint dies.
 
-The script runs without site-packages, so this file imports the standard library only.
+For each program it forks a subreaper. The kernel hands that every orphan of the program's tree, so a tree is
+whatever descends from its subreaper. Given an entry point, the script imports it once, and a fork calls it in
+place of an exec. It runs without site-packages, so it imports the standard library only.
 """
 
+import codecs
 import contextlib
-import functools
-import json
+import ctypes
+import gc
 import os
+import pickle
+import pkgutil
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 # A process in disk wait cannot be killed. It has its SIGKILL, so it will never run again.
-_KILL_PATIENCE = 10
-_EXEC_PATIENCE = 2
-_UNDO_PATIENCE = 900
-_PAGE = 4096
+KILL_SECONDS = 10
+_UNDO_SECONDS = 900
+_PR_SET_CHILD_SUBREAPER = 36
+_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
 
 
-class Stat(NamedTuple):
-    state: bytes
-    parent: int
-    group: int
-    session: int
-    threads: int
-    started: int  # clock ticks since boot
-    environment: int | None  # its size, or None while exec lays it out
+def _libc(function: str, *arguments: bytes | int | None) -> None:
+    words = (ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments)
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*words):
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def _read(path: str) -> bytes | None:
-    try:
-        descriptor = os.open(path, os.O_RDONLY)  # a file object would double a scan's cost
-        try:
-            content = os.read(descriptor, _PAGE)
-            while len(content) >= _PAGE and (more := os.read(descriptor, 16 * _PAGE)):
-                content += more
-        finally:
-            os.close(descriptor)
-    except OSError:  # gone, or another user's
-        return None
-    return content
+def _threads(pid: int, file: str) -> Iterator[bytes]:
+    with contextlib.suppress(OSError):  # it has gone
+        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/{file}", "rb", 0) as opened:  # noqa: PTH123
+                yield opened.read()
+
+
+def descendants(pid: int) -> list[int]:
+    """Parents come before their children."""
+    found = [pid]
+    for parent in found:
+        found.extend(int(child) for listed in _threads(parent, "children") for child in listed.split())
+    return found[1:]
 
 
 def is_working(pid: int) -> bool:
     """Whether any of its threads is runnable or waits for the disk."""
-    stats = (_read(f"/proc/{pid}/task/{thread}/stat") or b"" for thread in numbered(f"/proc/{pid}/task"))
-    return any(line.rpartition(b") ")[2][:1] in (b"R", b"D") for line in stats)
+    return any(stat.rpartition(b") ")[2][:1] in (b"R", b"D") for stat in _threads(pid, "stat"))
 
 
-def stat(entry: int | str) -> Stat | None:
-    fields = (_read(f"/proc/{entry}/stat") or b"").rpartition(b")")[2].split()
-    if not fields:
-        return None
-    parent, group, session, threads, started, memory, code, begin, end = (
-        int(fields[number - 3])
-        for number in (4, 5, 6, 20, 22, 23, 26, 50, 51)  # as proc(5) counts them
-    )
-    return Stat(
-        fields[0], parent, group, session, threads, started, None if memory and not code else end - begin
-    )
-
-
-@functools.cache
-def _exec_shows() -> bool:
-    """Under a sandbox that emulates /proc, every process may look as if it were in an exec."""
-    own = stat("self")
-    return own is not None and own.environment is not None
-
-
-def _inherited(pid: int, marker: str) -> bool:
-    """An environment that is read during an exec comes out empty or cut short, so it is read again."""
-    deadline = time.monotonic() + _EXEC_PATIENCE * _exec_shows()
-    while (environment := _read(f"/proc/{pid}/environ")) is not None:
-        if marker.encode() in environment:
-            return True
-        if not (now := stat(pid)) or now.environment == len(environment) or time.monotonic() > deadline:
-            break
-        time.sleep(0.0002)
-    return False
-
-
-def numbered(folder: str = "/proc") -> set[int]:
+def _reap(statuses: dict[int, int]) -> bool:
+    """Collect the children that have ended, and tell whether any is left."""
     try:
-        return {int(name) for name in os.listdir(folder) if name.isdigit()}  # noqa: PTH208
-    except OSError:
-        return set()
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+    except ChildProcessError:
+        return False
+    return True
 
 
-def members(pids: Iterable[int], sessions: Collection[int], marker: str, since: int) -> dict[int, Stat]:
-    """The living among `pids` that are in one of the sessions, inherited the marker, or descend from such."""
-    return _members(_young(pids, since), sessions, marker)
+def _kill_descendants(statuses: dict[int, int]) -> None:
+    deadline = time.monotonic() + KILL_SECONDS
+    while time.monotonic() < deadline:
+        tree = descendants(os.getpid())
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # none may act on the death of another
+            for pid in tree:
+                with contextlib.suppress(OSError):
+                    # A signal to a group also reaches what is being forked in it.
+                    group = os.getpgid(pid)
+                    os.kill(-group if group > 1 and group != os.getpgrp() else pid, number)
+        if not _reap(statuses):
+            return
+        time.sleep(0.001)
 
 
-def _young(pids: Iterable[int], since: int) -> dict[int, Stat]:
-    return {pid: s for pid in pids if (s := stat(pid)) and s.started >= since}
+def _mount(mounts: dict[bytes, bytes]) -> None:
+    """Lay folders over others, for this process and its descendants alone."""
+    user, group = os.geteuid(), os.getegid()
+    _libc("unshare", _CLONE_NEWNS | (_CLONE_NEWUSER if user else 0))
+    if user:
+        maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, content in maps.items():
+            with open(f"/proc/self/{name}", "w") as file:  # noqa: PTH123
+                file.write(content)
+    _libc("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+    for target, source in mounts.items():
+        _libc("mount", source, target, None, _MS_BIND, None)
 
 
-def _members(young: dict[int, Stat], sessions: Collection[int], marker: str) -> dict[int, Stat]:
-    found = {pid for pid, s in young.items() if s.session in sessions or _inherited(pid, marker)}
-    while children := {pid for pid, s in young.items() if s.parent in found} - found:
-        found |= children
-    # The first thread shows as a zombie while the others still hold the files and sockets.
-    return {pid: young[pid] for pid in found if young[pid].state not in b"ZX" or young[pid].threads > 1}
+def _tell(owner: socket.socket, message: object) -> None:
+    with contextlib.suppress(OSError):
+        owner.sendall(pickle.dumps(message))
 
 
-def kill(sessions: Collection[int], marker: str, since: int) -> None:
-    # Freeze first: a dead parent no longer tells whose child a process is.
-    for leader in sessions:
-        with contextlib.suppress(OSError):
-            os.killpg(leader, signal.SIGSTOP)
-    known = set(sessions)
-    deadline = time.monotonic() + _KILL_PATIENCE
-    cleared: set[int] = set()
-    elders: set[int] = set()
-    # One that forks and exits during a scan is missed by it, so those born meanwhile are looked at too.
-    while (unseen := numbered() - cleared) and time.monotonic() < deadline:
-        young = _young(unseen, since)
-        elders |= unseen - young.keys()
-        living = _members(young, known, marker)
-        cleared = elders if living else cleared | unseen
-        for pid, member in living.items():
-            known.add(member.session)
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-            with contextlib.suppress(OSError):
-                if member.group > 1:  # 0 and 1 would mean our own group, and everyone
-                    os.killpg(member.group, signal.SIGKILL)
-        if living:
-            time.sleep(0.002)
+def _watch(owner: socket.socket, first: int) -> None:
+    """Until the tree has ended. A byte from the owner asks for SIGTERM, and its hanging up for the kill."""
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    _tell(owner, (os.getpid(), first))
+    statuses: dict[int, int] = {}
+    running = True
+    with contextlib.suppress(ConnectionError):
+        while _reap(statuses):
+            if running and first in statuses:
+                running = False
+                _tell(owner, statuses[first])
+            statuses.clear()
+            if woken in select.select([owner.fileno(), woken], [], [])[0]:
+                os.read(woken, 4096)
+            elif not owner.recv(1):
+                break
+            elif running:
+                with contextlib.suppress(PermissionError):  # it has become another user
+                    os.kill(first, signal.SIGTERM)
+    _kill_descendants(statuses)
+    if running:
+        _tell(owner, statuses.get(first, -signal.SIGKILL))
 
 
-def main(marker: str, since: int) -> None:
-    held: dict[str, set[str]] = {"session": set(), "folder": set(), "command": set()}
-    for line in sys.stdin:
-        with contextlib.suppress(ValueError):  # a line cut short by the kill
-            kind, value, keep = json.loads(line)
+def _start(owner: socket.socket, stdin: int, output: int, *, forked: bool) -> None:
+    """Be a tree's subreaper, and exit with it. Returns only in a `forked` program."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    try:
+        with owner.makefile("rb") as request:
+            argv, env, cwd, mounts = pickle.load(request)
+        _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        if mounts:
+            _mount(mounts)
+        os.chdir(cwd)
+        if not forked:
+            # The name keeps it from being collected, which would reap it.
+            program = subprocess.Popen(
+                argv, env=env, stdin=stdin, stdout=output, stderr=output, start_new_session=True
+            )
+            first = program.pid
+        elif not (first := os.fork()):
+            os.setsid()
+            owner.close()
+            for number, descriptor in enumerate((stdin, output, output)):
+                os.dup2(descriptor, number)
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            os.environb.clear()
+            os.environb.update(env)
+            sys.argv[:] = map(os.fsdecode, argv)
+            return
+        os.close(stdin)
+        os.close(output)
+        _outlast_signals()
+        _watch(owner, first)
+    except Exception as error:
+        _tell(owner, error)
+    owner.close()  # now, since leaving a mount namespace takes a while
+    os._exit(0)
+
+
+def _outlast_signals() -> None:
+    """Whoever signals all of killpoint's processes still wants the trees ended. An exec resets a handler."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+
+
+def serve(main: Callable[[], Any] | None) -> Any:
+    """Returns in the server when killpoint hangs up, and in each fork with what `main` returns."""
+    requests = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a fork that kept the socket would hide the server's death
+    _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # for a tree whose own subreaper is killed
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    if main:
+        codecs.lookup("idna")  # the first connection would import it
+    else:
+        _outlast_signals()
+    gc.freeze()  # or a collection would copy every page
+    held: dict[str, set[Any]] = {"folder": set(), "command": set()}
+    while (received := socket.recv_fds(requests, 2**17, 3))[0]:
+        message, descriptors, *_ = received
+        if not descriptors:
+            kind, value, keep = pickle.loads(message)
             (held[kind].add if keep else held[kind].discard)(value)
-    kill({int(pid) for pid in held["session"]}, marker, since)
-    for command in held["command"]:  # for what is no process of ours: containers, objects in a cluster
+            continue
+        with contextlib.suppress(BlockingIOError):  # no more processes: the owner sees its socket close
+            if not os.fork():
+                requests.close()
+                _start(socket.socket(fileno=descriptors[0]), *descriptors[1:], forked=main is not None)
+                break
+        for descriptor in descriptors:
+            os.close(descriptor)
+    else:
+        return _clean_up(held["command"], held["folder"])
+    assert main
+    return main()
+
+
+def _clean_up(commands: set[Any], folders: set[Any]) -> int:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    _kill_descendants({})
+    for argv, cwd in commands:  # for what is no process of ours: containers, objects in a cluster
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            argv, cwd = json.loads(command)
-            subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL, timeout=_UNDO_PATIENCE)
-    for folder in held["folder"]:
+            subprocess.run(argv, cwd=cwd, timeout=_UNDO_SECONDS)
+    for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
-    # A child that was between fork and exec has its marker by now.
-    kill((), marker, since)
+    return 0
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    sys.exit(serve(pkgutil.resolve_name(sys.argv[1]) if sys.argv[1:] else None))
