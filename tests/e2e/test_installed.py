@@ -29,11 +29,11 @@ def installed(tmp_path_factory):
         ROOT,
         folder / "source",
         symlinks=True,
-        ignore=shutil.ignore_patterns(".*", "*.egg-info", "killpoint-runs"),
+        ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "killpoint-runs"),
     )
     subprocess.run([sys.executable, "-m", "build", "--outdir", folder, folder / "source"], check=True)
     shutil.rmtree(folder / "source")
-    return install(folder, *folder.glob("*.whl"), "pytest-xdist")
+    return install(folder, *folder.glob("*.whl"))
 
 
 def play(page, folder, path):
@@ -82,6 +82,7 @@ def test_the_page_on_pytest(path, tmp_path):
     own, _, builtin = play("pytest.md", tmp_path, path)
     assert "1 failed, 1 passed" in own
     assert "FAIL team-label: Pod driver has no team label   (2 of 2 trials)" in own
+    assert "team-label" in own.partition("= killpoint =")[2]
     assert "1 passed" in builtin
     [faulted] = (tmp_path / "results").glob("gw*/histories/*relabel-and-die-1*")
     history = json.loads(faulted.read_text())
@@ -92,13 +93,23 @@ def test_the_page_on_pytest(path, tmp_path):
     assert "team-label" in (tmp_path / "merged" / "index.html").read_text()
 
 
+def files_in(folder):
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {str(file) for file in files if "__pycache__" not in file.parts}
+
+
 def runs_the_reference(bin, folder):
     argv = [bin / "killpoint", "run", "owner-references", "--only", "submit-default"]
     assert "\n9 pass" in subprocess.run(argv, cwd=folder, check=True, text=True, capture_output=True).stdout
     assert "<h1" in (folder / "killpoint-runs" / "latest" / "report.html").read_text()
-    [fixtures] = bin.parent.glob("lib/*/site-packages/killpoint/fixtures")
-    wanted = [path.relative_to(FIXTURES) for path in FIXTURES.rglob("*.*") if "__pycache__" not in path.parts]
-    assert [name for name in wanted if not (fixtures / name).is_file()] == []
+    [site] = bin.parent.glob("lib/*/site-packages")
+    wanted = files_in(ROOT / "harness")
+    for name in ("fixtures", "suites"):
+        wanted |= {f"killpoint/{name}/{file}" for file in files_in(ROOT / name)}
+    shipped = {
+        f"{name}/{file}" for name in ("killpoint", "killpoint_reference") for file in files_in(site / name)
+    }
+    assert shipped == wanted
 
 
 def test_the_wheel(installed, tmp_path):

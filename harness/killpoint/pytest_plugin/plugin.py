@@ -1,7 +1,8 @@
 """The pytest plugin. In a project with no test marked `killpoint` it imports and starts nothing."""
 
+from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
@@ -11,7 +12,17 @@ if TYPE_CHECKING:
     from killpoint.pytest_plugin.session import Session
     from killpoint.pytest_plugin.sweeper import Sweeper
 
+
+class Ending(NamedTuple):
+    """How the run of one process ended. An xdist worker sends it as a plain tuple."""
+
+    summary: str = ""
+    errors: tuple[str, ...] = ()
+    status: int = 0  # of the error that stopped the run, if one did
+
+
 SESSION: "pytest.StashKey[Session]" = pytest.StashKey()
+_ENDINGS: pytest.StashKey[dict[str, Ending]] = pytest.StashKey()  # by where they come from
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -36,6 +47,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_ENDINGS] = {}
     config.addinivalue_line(
         "markers",
         "killpoint(suite, needs=(), subject=None, **job): run this test for each job that has these features",
@@ -52,7 +64,15 @@ def _session(config: pytest.Config) -> "Session":
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if mark := metafunc.definition.get_closest_marker("killpoint"):
-        jobs = _session(metafunc.config).jobs_for(mark, metafunc.definition.path)
+        from killpoint.base.errors import UsageError
+
+        config = metafunc.config
+        try:
+            jobs = _session(config).jobs_for(metafunc.definition.path, *mark.args, **mark.kwargs)
+        except UsageError as error:
+            if not config.option.continue_on_collection_errors:  # xdist alone would make it status 1
+                config.stash[_ENDINGS]["collection"] = Ending(status=int(error.status))
+            raise pytest.Collector.CollectError(f"killpoint: {error}") from None
         metafunc.parametrize("killpoint", jobs, ids=[job.name for job in jobs], indirect=True)
 
 
@@ -79,16 +99,46 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         session.config.stash[SESSION].select(session.items)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """xdist takes a worker that exits in a test for a crash, so there the test fails and the worker stops."""
+    try:
+        yield
+    except pytest.exit.Exception as stop:
+        session = item.config.stash.get(SESSION, None)
+        if not (session and session.error and hasattr(item.config, "workerinput")):
+            raise
+        item.session.shouldstop = "the killpoint run cannot go on"
+        raise pytest.fail.Exception(stop.msg, pytrace=False) from None
+
+
+pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call  # a user's fixture may sweep
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """xdist drops a worker's exit status and terminal output. A worker that crashed has sent nothing."""
+    for source, ending in getattr(node, "workeroutput", {}).get("killpoint", {}).items():
+        node.config.stash[_ENDINGS][f"{node.gateway.id} {source}"] = Ending(*ending)
+
+
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    if SESSION in session.config.stash:
-        is_whole = session.config.stash[SESSION].finish(
-            complete=exitstatus in (0, 1) and not session.shouldfail
-        )
-        if not is_whole and exitstatus == 0:
-            session.exitstatus = 3
+    config = session.config
+    endings = config.stash[_ENDINGS]
+    if ours := config.stash.get(SESSION, None):
+        ours.finish(complete=exitstatus in (0, 1) and not (session.shouldfail or session.shouldstop))
+        endings["run"] = Ending(ours.summary(), ours.errors(), int(ours.error.status) if ours.error else 0)
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["killpoint"] = {source: tuple(ending) for source, ending in endings.items()}
+    elif statuses := [ending.status for ending in endings.values() if ending.status]:
+        session.exitstatus = min(statuses)
+    elif exitstatus == 0 and any(ending.errors for ending in endings.values()):
+        session.exitstatus = 3
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    if SESSION in config.stash and (summary := config.stash[SESSION].summary()):
+    endings = [ending for _, ending in sorted(config.stash[_ENDINGS].items())]
+    errors = dict.fromkeys(f"killpoint: {error}" for ending in endings for error in ending.errors)
+    if blocks := [*(ending.summary for ending in endings if ending.summary), *errors]:
         terminalreporter.section("killpoint")
-        terminalreporter.line(summary)
+        terminalreporter.line("\n\n".join(blocks))

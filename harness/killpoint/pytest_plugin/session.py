@@ -39,25 +39,22 @@ class Session:
     @classmethod
     def from_pytest(cls, config: pytest.Config) -> "Session":
         option = config.option
-        try:
-            named = settings.schedulers(option.killpoint_with)
-            settings.positive("--killpoint-jobs", option.killpoint_jobs)
-            jobs = conformance.jobs(option.killpoint_subject, option.killpoint_defect, named)
-            options = Options(
-                out=option.killpoint_out,
-                named=named or (),
-                site=sites.parse({o.key: getattr(option, f"killpoint_{o.key}") for o in SITE_OPTIONS}),
-                parallel=option.killpoint_jobs,
-                known_failures=option.killpoint_known_failures,
-                command=["pytest", *config.invocation_params.args],
-            )
-            if options.out and hasattr(config, "workerinput"):  # each xdist worker has a run of its own
-                options = replace(options, out=options.out / config.workerinput["workerid"])
-            session = cls(options, settings.timed(jobs, option.killpoint_settle))
-            session._settle = option.killpoint_settle
-            return session
-        except UsageError as error:
-            raise pytest.Collector.CollectError(f"killpoint: {error}") from None
+        named = settings.schedulers(option.killpoint_with)
+        settings.positive("--killpoint-jobs", option.killpoint_jobs)
+        jobs = conformance.jobs(option.killpoint_subject, option.killpoint_defect, named)
+        options = Options(
+            out=option.killpoint_out,
+            named=named or (),
+            site=sites.parse({o.key: getattr(option, f"killpoint_{o.key}") for o in SITE_OPTIONS}),
+            parallel=option.killpoint_jobs,
+            known_failures=option.killpoint_known_failures,
+            command=["pytest", *config.invocation_params.args],
+        )
+        if options.out and hasattr(config, "workerinput"):  # each xdist worker has a run of its own
+            options = replace(options, out=options.out / config.workerinput["workerid"])
+        session = cls(options, settings.timed(jobs, option.killpoint_settle))
+        session._settle = option.killpoint_settle
+        return session
 
     @property
     def run(self) -> Run:
@@ -65,13 +62,7 @@ class Session:
             self._run = Run(self._options, self._used)
         return self._run
 
-    def jobs_for(self, mark: pytest.Mark, file: Path) -> list[Job]:
-        try:
-            return self._jobs_for(file, *mark.args, **mark.kwargs)
-        except UsageError as error:
-            raise pytest.Collector.CollectError(f"killpoint: {error}") from None
-
-    def _jobs_for(
+    def jobs_for(
         self, file: Path, /, suite: str = "", needs: str | Sequence[str] = (), **keys: Any
     ) -> list[Job]:
         if not suite:
@@ -124,18 +115,19 @@ class Session:
         """Returns it fit to be shown."""
         if self._run and self.gathered is None:
             self._run.writer.fail(message)
-        return redact.text(message)
+        return terminal.printable(redact.text(message))
 
-    def finish(self, *, complete: bool) -> bool:
-        """Whether the run as a whole had no error."""
+    def finish(self, *, complete: bool) -> None:
         if self._run and self.gathered is None:
             self.name_unserved()
             self._run.close(complete=complete)
-            return not self._run.report.errors
-        return True
 
     def summary(self) -> str:
-        if not (run := self._run):
-            return ""
-        errors = [terminal.printable(f"killpoint: {error}") for error in run.report.errors]
-        return "\n".join([terminal.render(run.report, run.store.folder)] * bool(run.report.trials) + errors)
+        run = self._run
+        return terminal.render(run.report, run.store.folder) if run and run.report.trials else ""
+
+    def errors(self) -> tuple[str, ...]:
+        """Those of the run as a whole, fit to be shown."""
+        if self._run:
+            return tuple(map(terminal.printable, self._run.report.errors))
+        return (self.fail(str(self.error)),) if self.error else ()
