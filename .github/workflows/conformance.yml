@@ -18,14 +18,14 @@ jobs:
         kubernetes: ["1.34", "1.33", "1.32"]
         scheduler: [volcano@1.15.0, volcano@1.14.4, yunikorn@1.8.0, kueue@0.17.0, kueue@0.16.2]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: make run-kind
         env:
           ARGS: --kubernetes ${{ matrix.kubernetes }} --with ${{ matrix.scheduler }} --out results
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: run-${{ matrix.kubernetes }}-${{ matrix.scheduler }}
@@ -36,18 +36,18 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: run-*
           path: runs
       - run: make merge FROM=runs TO=compatibility
       - if: always()
         run: cat compatibility/compatibility.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: compatibility

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -23,29 +24,89 @@ def test_actionlint_finds_nothing():
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
-@pytest.mark.slow
-def test_the_actions_own_steps_make_a_gate(tmp_path, tools):
-    action = yaml.safe_load((ACTION / "action.yml").read_text())
-    steps = {step["id"]: step for step in action["runs"]["steps"] if "run" in step}
-    files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
-    runner = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    runner |= tools | files | {"GITHUB_ACTION_PATH": ACTION, "RUNNER_TEMP": tmp_path}
+def test_no_action_is_of_a_major_that_runs_on_node_20():
+    first_on_node_24 = {
+        "cache": 5,
+        "checkout": 5,
+        "download-artifact": 7,
+        "setup-java": 5,
+        "setup-python": 6,
+        "upload-artifact": 6,
+    }
+    text = "".join(file.read_text() for file in (ROOT / ".github").rglob("*.yml"))
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text)
+    assert {name for name, _ in used} == set(first_on_node_24)
+    assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
 
-    def run(name, **inputs):
-        values = {
-            f"inputs.{key}": inputs.get(key, spec.get("default")) for key, spec in action["inputs"].items()
-        }
-        values |= {"runner.temp": str(tmp_path), "steps.python.outputs.python-path": "python3"}
-        env = {
-            key: re.sub(r"\$\{\{ (\S+) }}", lambda m: values[m[1]], text)
-            for key, text in steps[name]["env"].items()
-        }
+
+class Runner:
+    """Runs the action's shell steps, with the Python that setup-python is to have given it."""
+
+    def __init__(self, folder, python, env):
+        self.folder, self.python = folder, python
+        self.action = yaml.safe_load((ACTION / "action.yml").read_text())
+        self.steps = {step["id"]: step for step in self.action["runs"]["steps"] if "id" in step}
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+        self.env |= {name: folder / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+        self.env |= env | {"GITHUB_ACTION_PATH": ACTION, "RUNNER_TEMP": folder}
+
+    def fill(self, text, inputs, values=None):
+        values = {"runner.temp": self.folder, "steps.python.outputs.python-path": self.python} | (
+            values or {}
+        )
+        for key, spec in self.action["inputs"].items():
+            values[f"inputs.{key}"] = inputs.get(key, spec.get("default"))
+        return re.sub(r"\$\{\{ (\S+) }}", lambda match: str(values[match[1]]), text)
+
+    def run(self, name, **inputs):
+        step = self.steps[name]
+        env = self.env | {key: self.fill(text, inputs) for key, text in step["env"].items()}
         return subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", steps[name]["run"]], cwd=tmp_path, env=runner | env
+            ["bash", "-eo", "pipefail", "-c", step["run"]], cwd=self.folder, env=env
         ).returncode
 
-    assert run("install") == 0
-    assert re.fullmatch(r"pins=[0-9a-f]{16}\n", files["GITHUB_OUTPUT"].read_text())
+    def cache_key(self, **inputs):
+        assert self.run("install", **inputs) == 0
+        outputs = (line.split("=") for line in self.env["GITHUB_OUTPUT"].read_text().splitlines())
+        values = {f"steps.install.outputs.{name}": value for name, value in outputs}
+        values |= {"runner.arch": "X64", "hashFiles(inputs.subject)": "0" * 64}
+        return self.fill(self.steps["cache"]["with"]["key"], inputs, values)
+
+
+@pytest.fixture
+def dry_runner(tmp_path):
+    """Its make and its killpoint only note where they were told to look for libraries."""
+    folder = tmp_path / "killpoint" / "bin"
+    folder.mkdir(parents=True)
+    for name in ("make", "killpoint"):
+        (folder / name).write_text(f'#!/bin/sh\necho "$LD_LIBRARY_PATH" > {name}.libraries\n')
+        (folder / name).chmod(0o755)
+    return Runner(tmp_path, "/tool cache/x64/bin/python", {"PATH": f"{folder}:{os.environ['PATH']}"})
+
+
+@pytest.mark.parametrize(
+    ("own", "wanted"), [("", "/tool cache/x64/lib"), ("/own", "/own:/tool cache/x64/lib")]
+)
+def test_python_finds_its_library_wherever_the_runner_keeps_it(dry_runner, tmp_path, own, wanted):
+    dry_runner.env["LD_LIBRARY_PATH"] = own
+    assert (dry_runner.run("install"), dry_runner.run("gate", subject="s.yaml")) == (0, 0)
+    for name in ("make", "killpoint"):
+        assert (tmp_path / f"{name}.libraries").read_text() == wanted + "\n"
+
+
+def test_other_arguments_get_another_cache_key_that_github_accepts(dry_runner):
+    arguments = ["", "--with volcano", "--with volcano,kueue", "--only job " * 100]
+    keys = [dry_runner.cache_key(arguments=each) for each in arguments]
+    assert len(set(keys)) == len(arguments)
+    assert all(re.fullmatch("[^,]{1,512}", key) for key in keys)
+    assert dry_runner.cache_key(arguments=arguments[1]) == keys[1]
+
+
+@pytest.mark.slow
+def test_the_actions_own_steps_make_a_gate(tmp_path, tools):
+    runner = Runner(tmp_path, os.path.realpath(sys.executable), tools)
+    run = runner.run
+    assert re.fullmatch("killpoint-X64-[0-9a-f]{16}-[0-9a-f]{16}-0+", runner.cache_key())
     (tmp_path / "my subject.yaml").write_text(
         "{name: a, jobs: [{command: [sh, -c, kubectl create configmap left; kubectl run driver --image=x]}]}"
     )
@@ -57,5 +118,5 @@ def test_the_actions_own_steps_make_a_gate(tmp_path, tools):
     }
     assert run("gate", **inputs) == 1
     assert run("summary") == 0
-    assert "outlives its job" in files["GITHUB_STEP_SUMMARY"].read_text()
+    assert "outlives its job" in runner.env["GITHUB_STEP_SUMMARY"].read_text()
     assert run("gate", **inputs | {"known-failures": "known.yaml"}) == 0
