@@ -1,17 +1,26 @@
-"""Changes a known-failures file in place. What the user wrote stays as it is, comments included."""
+"""Changes a known-failures file in place. The user's entries and comments stay."""
 
 import codecs
 import contextlib
+import difflib
 import fcntl
+import io
 import json
 import os
 import re
 import shutil
+import sys
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.emitter import RoundTripEmitter
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
 from killpoint.base import documents
 from killpoint.base.errors import UsageError
@@ -20,6 +29,10 @@ from killpoint.results.known import Known
 
 _HEADER = "# Findings that killpoint accepts, each with its reason.\n"
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+# The comments and markers above the content, the content, and those below it.
+_PARTS = re.compile(
+    r"((?:(?: *#.*|%.*|---(?: +#.*)?| *)\n)*)((?:.*\n)*?)((?:(?: {0,2}#.*|\.\.\.|---|)\n)*)\Z"
+)
 
 
 @contextlib.contextmanager
@@ -47,12 +60,12 @@ def update(path: Path, add: Sequence[Known], drop: Collection[int]) -> None:
     try:
         text = _json(text, fields, drop) or _yaml(text, fields, drop)
         is_right = known.load(path, text) == wanted
-    except (yaml.YAMLError, UsageError, LookupError, ValueError):  # a layout that was not foreseen
+    except (YAMLError, UsageError):
         is_right = False
     if not is_right:
         raise UsageError(
             f"{path} is left as it was: killpoint cannot edit it without changing its other entries. "
-            "Write it as a plain list with no YAML anchors, or edit it by hand."
+            "Write it as one plain list, or edit it by hand."
         )
     _replace(path, text.replace("\n", newline))
 
@@ -85,76 +98,50 @@ def _json(text: str, add: list[dict[str, Any]], drop: Collection[int]) -> str | 
     return json.dumps({"schema": 1, "known": kept + add}, indent=2, ensure_ascii=False) + "\n"
 
 
+class _AsTyped(VersionedResolver):
+    """Every value is text, so that `+1` and `True` are written back as they were."""
+
+    versioned_resolver: Any = {}  # noqa: RUF012
+
+
+class _Emitter(RoundTripEmitter):
+    def expect_flow_mapping(self, *args: Any, **keys: Any) -> None:
+        # After `known:  # comment`, ruamel.yaml 0.19 keeps this set and joins two lines of a later entry.
+        self.no_newline = False
+        super().expect_flow_mapping(*args, **keys)
+
+
 def _yaml(text: str, add: list[dict[str, Any]], drop: Collection[int]) -> str:
-    text = _with_keys(text if text.endswith("\n") or not text else text + "\n")
+    editor = YAML()
+    editor.Resolver, editor.Emitter = _AsTyped, _Emitter
+    editor.preserve_quotes, editor.width = True, sys.maxsize
+    offset = len(dash[1]) if (dash := re.search(r"(?m)^( *)-\s", text)) else 2
+    editor.indent(offset=offset, sequence=offset + 2)
+    # ruamel.yaml would put new entries below a closing comment, and loses a comment above a `---`.
+    head, body, foot = _PARTS.findall(text.rstrip(" ").removesuffix("\n") + "\n" if text else "")[0]
+    data = editor.load(body) or CommentedMap()
+    if "schema" not in data:
+        data.insert(0, "schema", "1")
+    data["schema"] = "1"  # it may have been empty
+    if not (isinstance(entries := data.get("known"), CommentedSeq) and entries):
+        entries = data["known"] = CommentedSeq()
     for index in sorted(drop, reverse=True):
-        text = _without(text, index)
-    return _with(text, add) if add else text
-
-
-def _root(text: str) -> Any:
-    return next((n for n in yaml.compose_all(text, yaml.SafeLoader) if isinstance(n, yaml.MappingNode)), None)
-
-
-def _key(text: str, name: str) -> Any:
-    """The nodes of a top-level key and of its value."""
-    return next((pair for pair in _root(text).value if pair[0].value == name), None)
-
-
-def _with_keys(text: str) -> str:
-    if (root := _root(text)) is None:
-        return text + "schema: 1\nknown:\n"
-    if not _key(text, "known"):
-        at = root.start_mark.index + 1 if root.flow_style else _line_end(text, _end(root))
-        line = "known: [], " if root.flow_style else " " * root.start_mark.column + "known:\n"
-        text = text[:at] + line + text[at:]
-    if not _key(text, "schema"):
-        first = _root(text).value[0][0].start_mark
-        line = "schema: 1, " if root.flow_style else "schema: 1\n" + " " * first.column
-        text = text[: first.index] + line + text[first.index :]
-    elif not (value := _key(text, "schema")[1]).value:
-        text = f"{text[: value.start_mark.index]} 1{text[value.end_mark.index :]}"
-    return text
-
-
-def _end(node: Any) -> int:
-    """Where a node's own text ends. A block's end mark lies past the comments that follow it."""
-    if isinstance(node, yaml.ScalarNode) or node.flow_style:
-        return int(node.end_mark.index)
-    return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
-
-
-def _line_end(text: str, at: int) -> int:
-    return text.index("\n", len(text[:at].rstrip())) + 1
-
-
-def _without(text: str, index: int) -> str:
-    entries = _key(text, "known")[1]
-    start, end = entries.value[index].start_mark.index, _end(entries.value[index])
-    if entries.flow_style:
-        return text[:start] + re.sub(r"\A\s*, *", "", text[end:])
-    dash = list(re.finditer(r"(?m)^ *-\s", text[:start]))[-1]
-    return text[: dash.start()] + text[_line_end(text, end) :]
-
-
-def _with(text: str, add: list[dict[str, Any]]) -> str:
-    key, entries = _key(text, "known")
-    start, end = entries.start_mark.index, _end(entries)
-    is_list = isinstance(entries, yaml.SequenceNode)
-    if _root(text).flow_style or (is_list and entries.flow_style and entries.value):
-        items = ", ".join(json.dumps(entry, ensure_ascii=False) for entry in add)
-        if not (is_list and entries.value):
-            return f"{text[:start]} [{items}]{text[end:]}"
-        return f"{text[: _end(entries.value[-1])]}, {items}{text[_end(entries.value[-1]) :]}"
-    if is_list and entries.value:
-        indent, at = entries.start_mark.column, _line_end(text, end)
-    else:  # `[]`, `null` or nothing
-        comments = "".join(f"  {comment}\n" for comment in re.findall("#.*", text[start:end]))
-        text = text[:start].rstrip(" ") + text[end:]
-        indent, at = key.start_mark.column + 2, _line_end(text, key.end_mark.index)
-        text = text[:at] + comments + text[at:]
+        del entries[index]
     for entry in add:
         if "found-by" in entry:
             entry["found-by"] = ", ".join(entry["found-by"])
-    block = yaml.safe_dump(add, sort_keys=False, allow_unicode=True, width=100)
-    return text[:at] + re.sub(r"(?m)^(?=.)", " " * indent, block) + text[at:]
+        entries.append(editor.load(yaml.safe_dump(entry, sort_keys=False, allow_unicode=True)))
+    editor.dump(data, edited := io.StringIO())
+    return f"{head}{_with_comments(body, edited.getvalue())}{foot}"
+
+
+def _with_comments(old: str, new: str) -> str:
+    """ruamel.yaml hangs a comment on the value above it, so it goes when that value goes."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    lost = Counter(map(str.strip, before)) - Counter(map(str.strip, after))
+    lines = []
+    for change, a, b, c, d in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        lines += after[c:d]
+        if change != "equal":
+            lines += [line for line in before[a:b] if line.strip()[:1] in ("#", "") and lost[line.strip()]]
+    return "".join(lines)

@@ -55,7 +55,10 @@ def test_comments_and_entries_stay_as_they_were_typed(accept, file):
         "",
         "# a comment",
         "---\n# a comment\n",
+        "# a comment\n---\nknown:\n",
         "schema: 1 # a comment",
+        f"known:\n# a comment\n- {STALE}\n# a comment, too\n- {OTHER}\n",
+        f"known:\n- {OTHER}  # a comment\n# a comment\n- {STALE}\n# a comment\n- {STALE}\n# a comment\n",
         "schema:\nknown: # a comment\n",
         "known: [] # a comment\nschema: 1\n",
         "known: [\n  # a comment\n]\n",
@@ -67,6 +70,7 @@ def test_comments_and_entries_stay_as_they_were_typed(accept, file):
         f"---\nknown:\n    -\n      {STALE}\n    - {OTHER}\n...\n",
         f"known: [{STALE}, # a comment\n  {OTHER}]\n",
         f"known: [{OTHER}, {STALE}]\n",
+        f"known:\n- &a {STALE}\n- {{<<: *a, subject: another, reason: other}}\n",
         f"  known:\n  - {OTHER}\n",
         "known:\n- check: progress\n  subject: another\n  reason: |\n    other\n\n\n",
         '{\n\t"known": [{"reason": "other", "subject": "another", "version": 1.10, "check": "progress"}]\n}',
@@ -105,7 +109,7 @@ def test_a_new_json_file_is_json(call, run, tmp_path):
         ("known: []", ["--reason", "r", "--only", "Pod"], "not yet accepted: ConfigMap/settings-*"),
         ("known: [{reson: r}]", ["--reason", "r"], "known.yaml:1: unknown key 'reson'"),
         ("schema: 2", ["--reason", "r"], "Upgrade killpoint"),
-        (f"known:\n- &a {STALE}\n- {{<<: *a, subject: another}}\n", ["--prune"], "is left as it was"),
+        (f"<<: {{known: [{OTHER}]}}\n", ["--reason", "r"], "is left as it was"),
     ],
 )
 def test_a_refusal_leaves_the_file_alone(accept, file, text, options, message):
