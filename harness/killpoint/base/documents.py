@@ -1,10 +1,13 @@
 """Reading the YAML and JSON files that users write, with errors that name the file and the line."""
 
+import contextlib
 import difflib
+import itertools
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError, model_validator
@@ -12,8 +15,12 @@ from pydantic import BaseModel, ValidationError, model_validator
 from killpoint.base import limits
 from killpoint.base.errors import UsageError
 
-Object = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+
+KEY_IS_NOT_TEXT = "a key must be text. A blank has one pair of braces, as in {id}."
+_BEFORE_JSON = re.compile(r"\s*(?=[\[{])")
+# What a JSON string may hold and a YAML string may not: a surrogate pair, or a bare control character.
+_ONLY_JSON = re.compile(r"(?i)\\\\|(\\ud[89ab]..\\ud[c-f]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff])")
 
 # Where pydantic's wording speaks of Python.
 _PROBLEMS = {
@@ -48,21 +55,12 @@ class Mistake(ValueError):
         self.place = place
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """As Kubernetes reads YAML: dates, 12:30 and a lone `=` stay text."""
+class Document(NamedTuple):
+    """One document of a file, within the limits."""
 
-
-def _number(loader: Any, node: yaml.ScalarNode) -> Any:
-    try:
-        return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
-    except (ValueError, IndexError):
-        return node.value
-
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
-for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)
+    where: str  # the file and the line
+    text: str
+    start: yaml.Event
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -74,31 +72,83 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def read_text(path: Path, mib: int = limits.INPUT_MIB) -> str:
     try:
         raw = limits.read(path, mib)
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return raw.decode(json.detect_encoding(raw))  # YAML has JSON's encodings, told apart in the same way
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
 
 
-def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> UsageError:
-    if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
-        return UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}")
-    number = error.problem_mark.line
-    line = "".join(text.splitlines()[number : number + 1])
-    advice = ""
-    if re.match(r" *\t", line):
-        advice = " Indent with spaces, not tabs."
-    elif line.startswith("```"):
-        advice = " Remove the Markdown fence."
-    elif "nesting depth" in str(error.problem):  # some versions of libyaml get there first
-        return UsageError(f"{path}:{number + 1}: {limits.TOO_DEEP}")
-    elif "\xa0" in text:
-        first = text[: text.index("\xa0")].count("\n") + 1
-        advice = f" Line {first} has a no-break space: type a plain one."
-    elif "unhashable" in str(error.problem) or re.search(r"\{\w+\}", line):
-        advice = ' Put quotes around a value such as "{id}-driver".'
-    return UsageError(f"{path}:{number + 1}: not valid YAML: {error.problem}.{advice}")
+def _respell(match: re.Match[str]) -> str:
+    return "\\U" + format(ord(json.loads(f'"{match[1]}"')), "08x") if match[1] else match[0]
+
+
+def _as_yaml(text: str) -> str:
+    """With the same lines. YAML has no stream of JSON values, and `cat` leaves byte order marks behind."""
+    text = re.sub("(?m)^\ufeff", "", text)
+    done, at = [], 0
+    while space := _BEFORE_JSON.match(text, at):
+        done.append("\n" * max(space[0].count("\n"), 1 if at else 0) + "--- ")
+        at = space.end()
+        try:
+            at = json.JSONDecoder().raw_decode(text, at)[1]
+        except (ValueError, RecursionError):  # it is YAML, or the YAML parser names the mistake
+            break
+        done.append(_ONLY_JSON.sub(_respell, text[space.end() : at]))
+    return "".join(done) + text[at:]
+
+
+@contextlib.contextmanager
+def _syntax_errors(source: Path | str, text: str) -> Iterator[None]:
+    """libyaml's wording has no text from the file. The error itself has, so it is not chained."""
+    try:
+        yield
+    except yaml.YAMLError as error:
+        if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
+            raise UsageError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+        number = error.problem_mark.line
+        line = "".join(text.splitlines()[number : number + 1])
+        advice = ""
+        if re.match(r" *\t", line):
+            advice = " Indent with spaces, not tabs."
+        elif line.startswith("```"):
+            advice = " Remove the Markdown fence."
+        elif "nesting depth" in str(error.problem):  # some versions of libyaml get there first
+            raise UsageError(f"{source}:{number + 1}: {limits.TOO_DEEP}") from None
+        elif "\xa0" in text:
+            first = text[: text.index("\xa0")].count("\n") + 1
+            advice = f" Line {first} has a no-break space: type a plain one."
+        elif re.search(r"\{\w+\}", line):
+            advice = ' Put quotes around a value such as "{id}-driver".'
+        raise UsageError(f"{source}:{number + 1}: not valid YAML: {error.problem}.{advice}") from None
+
+
+def split(text: str, source: Path | str) -> list[Document]:
+    """The documents that are not empty. No value is given a meaning."""
+    text = _as_yaml(text)
+    roots: list[Any] = []
+    ends: list[Any] = []
+
+    def events() -> Iterator[yaml.Event]:
+        for before, event in itertools.pairwise(yaml.parse(text, yaml.CSafeLoader)):
+            if isinstance(before, yaml.DocumentStartEvent):
+                roots.append(event)
+            elif isinstance(event, yaml.DocumentEndEvent):
+                ends.append(event)
+            yield event
+
+    with _syntax_errors(source, text):
+        if excess := limits.excess(events()):
+            raise UsageError(f"{source}:{excess[0]}: {excess[1]}")
+    return [
+        Document(
+            where=f"{source}:{root.start_mark.line + 1}",
+            text=" " * root.start_mark.column + text[root.start_mark.index : end.start_mark.index],
+            start=root,
+        )
+        for root, end in zip(roots, ends, strict=True)
+        if getattr(root, "value", None) not in ("", "~", "null")
+    ]
 
 
 def _at(path: Path, node: yaml.Node) -> str:
@@ -106,81 +156,38 @@ def _at(path: Path, node: yaml.Node) -> str:
 
 
 def _documents(path: Path, text: str) -> list[yaml.Node]:
-    try:
-        if excess := limits.excess(yaml.parse(text, _Loader)):
-            raise UsageError(f"{path}:{excess[0]}: {excess[1]}")
-        nodes = [node for node in yaml.compose_all(text, _Loader) if not node.tag.endswith(":null")]
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, text, error) from error
+    split(text, path)
+    with _syntax_errors(path, text):
+        nodes = [node for node in yaml.compose_all(_as_yaml(text), yaml.CSafeLoader) if not _is_null(node)]
     for node in nodes:
-        _vet(node, path, ())
+        _vet(node, path)
     return nodes
 
 
-def _vet(node: yaml.Node, path: Path, parents: tuple[yaml.Node, ...]) -> None:
+def _vet(node: yaml.Node, path: Path) -> None:
     """Refuse what YAML lets through: a forgotten `---` or `-` would silently lose a whole entry."""
-    if node in parents:
-        raise UsageError(f"{_at(path, node)}: a YAML alias contains itself")
-    children = node.value if isinstance(node, yaml.SequenceNode) else []
+    for item in node.value if isinstance(node, yaml.SequenceNode) else ():
+        _vet(item, path)
+    seen = set()
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        if not isinstance(key, yaml.ScalarNode):
+            raise UsageError(f"{_at(path, key)}: {KEY_IS_NOT_TEXT}")
+        if key.value in seen and key.value != "<<":
+            raise UsageError(f"{_at(path, key)}: the key {key.value!r} appears twice")
+        seen.add(key.value)
+        _vet(value, path)
+
+
+def _items(node: yaml.Node, path: Path) -> list[yaml.Node]:
+    """A document, or what it holds if it is a sequence or a List."""
     if isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise UsageError(
-                    f"{_at(path, key)}: a key must be text. A blank has one pair of braces, as in {{id}}."
-                )
-            if key.value in seen and key.value != "<<":
-                raise UsageError(f"{_at(path, key)}: the key {key.value!r} appears twice")
-            seen.add(key.value)
-            children.append(value)
-    for child in children:
-        _vet(child, path, (*parents, node))
-
-
-def _items(path: Path, text: str) -> list[yaml.Node]:
-    """What a file holds, out of any number of documents, sequences and Lists."""
-    pending = _documents(path, text)[::-1]
-    found = []
-    while pending:
-        node = pending.pop()
-        if isinstance(node, yaml.MappingNode):
-            fields = {key.value: value for key, value in node.value}
-            if "items" in fields and "kind" in fields and str(fields["kind"].value).endswith("List"):
-                _require_schema(node, path)
-                node = fields["items"]
-        if isinstance(node, yaml.SequenceNode):
-            pending += node.value[::-1]
-        elif not _is_null(node):
-            found.append(node)
-    return found
-
-
-def manifests(path: Path, text: str | None = None) -> list[Object]:
-    """The objects of a file. `text` replaces its content."""
-    text = read_text(path) if text is None else text
-    try:
-        found = [_checked(_Loader("").construct_document(n), _at(path, n)) for n in _items(path, text)]
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, text, error) from error
-    if not found:
-        raise UsageError(f"{path}: holds no Kubernetes object")
-    return found
-
-
-def _checked(document: Any, where: str) -> Object:
-    if not isinstance(document, dict):
-        raise UsageError(f"{where}: this is not a Kubernetes object")
-    metadata = document["metadata"] if isinstance(document.get("metadata"), dict) else {}
-    for key, value in (
-        ("apiVersion", document.get("apiVersion")),
-        ("kind", document.get("kind")),
-        ("metadata.name", metadata.get("name") or metadata.get("generateName")),
-    ):
-        if not value:
-            raise UsageError(f"{where}: the object has no {key}")
-        if not isinstance(value, str):
-            raise UsageError(f"{where}: the object's {key} is not text. Put quotes around it.")
-    return document
+        fields = {key.value: value for key, value in node.value}
+        if "items" in fields and "kind" in fields and str(fields["kind"].value).endswith("List"):
+            _require_schema(node, path)
+            node = fields["items"]
+    if isinstance(node, yaml.SequenceNode):
+        return [item for child in node.value for item in _items(child, path)]
+    return [] if _is_null(node) else [node]
 
 
 def load(path: Path, model: type[Model], text: str | None = None) -> Model:
@@ -195,7 +202,7 @@ def load(path: Path, model: type[Model], text: str | None = None) -> Model:
 
 def load_all(path: Path, model: type[Model]) -> list[tuple[str, Model]]:
     """Each document or item of a List as a model, with the file and the line at which it starts."""
-    if nodes := _items(path, read_text(path)):
+    if nodes := [item for node in _documents(path, read_text(path)) for item in _items(node, path)]:
         return [(_at(path, node), _model(node, path, model)) for node in nodes]
     raise _shapeless(path, "a", model)
 
@@ -287,13 +294,23 @@ def _keys(model: type[BaseModel], place: Sequence[str | int]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def mapping(path: Path) -> Object:
+class _Settings(yaml.CSafeLoader):
+    """Dates and a lone `=` stay text, since JSON has no type for them."""
+
+
+for _tag in ("timestamp", "value"):
+    _Settings.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+
+
+def mapping(path: Path) -> dict[str, Any]:
     """A file that is another program's to understand, such as a scheduler's configuration."""
-    text = read_text(path)
-    nodes = _documents(path, text)
+    nodes = _documents(path, text := read_text(path))
     if len(nodes) != 1 or not isinstance(nodes[0], yaml.MappingNode):
         raise UsageError(f"{path}: expected one YAML or JSON document of keys with values")
     try:
-        return dict(_Loader("").construct_document(nodes[0]))
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, text, error) from error
+        with _syntax_errors(path, text):
+            return dict(_Settings("").construct_document(nodes[0]))
+    except (ValueError, LookupError):
+        raise UsageError(
+            f"{path}: a value is not the number that it looks like. Put quotes around it."
+        ) from None

@@ -31,14 +31,18 @@ def excess(events: Iterable[yaml.Event]) -> tuple[int, str] | None:
     deepest = [0]  # within each open collection
     total = expanded = 0
     for event in events:
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = (1 + len(event.value) // _VALUE_LENGTH, 0)
             total += sizes[event.anchor][0]
         elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in sizes and event.anchor in dict(opened):
+                return line, "a YAML alias contains itself"
             values, levels = sizes.get(event.anchor, (1, 0))
             total, expanded = total + values, expanded + values
             deepest[-1] = max(deepest[-1], len(opened) + levels)
         elif isinstance(event, yaml.CollectionStartEvent):
+            sizes.pop(event.anchor, None)  # an anchor's name may be used again
             opened.append((event.anchor, total))
             deepest.append(len(opened))
             total += 1
@@ -46,7 +50,6 @@ def excess(events: Iterable[yaml.Event]) -> tuple[int, str] | None:
             (anchor, before), reached = opened.pop(), deepest.pop()
             sizes[anchor] = (total - before, reached - len(opened))
             deepest[-1] = max(deepest[-1], reached)
-        line = event.start_mark.line + 1 if event.start_mark else 1
         if expanded > ALIAS_VALUES:
             return line, f"its YAML aliases expand to more than {ALIAS_VALUES:,} values, the limit"
         if deepest[-1] > DEPTH:

@@ -3,16 +3,15 @@ import json
 import pytest
 import yaml
 
-from killpoint.base import documents
 from killpoint.base.errors import UsageError
 from killpoint.base.paths import fixture
 from killpoint.config import subject_files
+from killpoint.install import manifests
 from killpoint.kube import selectors
 from killpoint.results import known
 
 HEAD = "name: s\njobs:\n  - name: j\n"
 JOB = HEAD + "    command: run\n"
-POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
 
 
 @pytest.fixture
@@ -66,6 +65,7 @@ def refusal(load, path):
         ("name: s\njobs: &a [*a]", "2: a YAML alias contains itself"),
         ("```yaml\n" + JOB, "1: not valid YAML: found character that cannot start any token. Remove the M"),
         ("name:\xa0s\njobs: []", "2: not valid YAML: mapping values are not allowed in this context. Line 1"),
+        ('{"name": "s", "jobs": [{"command": "a"}]}\n\n{"nam": "t"}', "3: unknown key 'nam'"),
         ("name: s\njobs: []", "2: jobs: it is empty"),
         ("", " expected a YAML or JSON document with the keys name, version, jobs"),
     ],
@@ -97,7 +97,7 @@ def test_yunikorn_on_its_own_may_have_a_version(file):
     assert (job.command, job.scheduler) == ([], "yunikorn")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_windows_files_and_json_give_the_same_jobs(file, encoding):
     wanted = subject_files.load(file(JOB))
     for text in (JOB.replace("\n", "\r\n"), json.dumps(yaml.safe_load(JOB), indent="\t")):
@@ -110,57 +110,45 @@ def test_documents_and_lists_hold_several_subjects(file):
         "---\n" + yaml.safe_dump_all([first, None, second]) + "---\n",
         json.dumps({"apiVersion": "v1", "kind": "List", "items": [first, second]}),
         json.dumps([first, second]),
+        json.dumps(first) + json.dumps(second),
+        f"{json.dumps(first, indent=1)}\n\ufeff{json.dumps(second)}\n",
+        f"{yaml.safe_dump(first)}\ufeff---\n{yaml.safe_dump(second)}",
     ):
         jobs = subject_files.load(path := file(text))
         assert [(j.subject, j.command, j.setup) for j in jobs] == [(s, ["a", "b"], [path]) for s in "st"]
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_any_text_survives_json(file, escaped):
+    words = ["🚀", "\\ud83d\\ude80", "a\x7f\x85\u2028 b"]
+    text = json.dumps({"name": "s", "jobs": [{"command": words}]}, ensure_ascii=escaped)
+    assert subject_files.load(file(text))[0].command == words
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(100))
 
 
-@pytest.mark.parametrize("load", [subject_files.load, known.load, documents.manifests])
+@pytest.mark.parametrize("load", [subject_files.load, known.load, manifests.read_file])
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (BOMB, "15: its YAML aliases expand to more than 100,000 values, the limit"),
         (CHAIN, "26: it is nested more than 100 levels deep, the limit"),
         ("[" * 100_000, "1: it is nested more than 100 levels deep, the limit"),
+        ("{}\n" + "[" * 101 + "]" * 101, "2: it is nested more than 100 levels deep, the limit"),
         ("#" * (16 * 2**20 + 1), " it is larger than 16 MiB, the limit for such a file"),
     ],
-    ids=["aliases", "aliased depth", "depth", "size"],
+    ids=["aliases", "aliased depth", "depth", "JSON stream", "size"],
 )
-def test_a_file_past_a_limit_is_refused_with_the_limit(file, load, text, message):
+def test_a_file_past_a_limit_is_refused_with_the_limit(file, load, text, message, monkeypatch):
+    monkeypatch.delattr("killpoint.install.kubectl.run")  # the file must not get that far
     assert refusal(load, file(text)) == message
 
 
-@pytest.mark.parametrize("name", ["reference", "spark", "yunikorn"])
+@pytest.mark.parametrize("name", ["reference", "yunikorn"])
 def test_the_shipped_subject_files_load(name):
     assert subject_files.load(fixture(name, "subject.yaml"))
-
-
-@pytest.mark.parametrize(
-    ("text", "start"),
-    [
-        (POD + POD, "4: the key 'apiVersion' appears twice"),
-        (POD + "---\nkind: Pod", "5: the object has no apiVersion"),
-        (POD.replace("name: a", "name: 12"), "1: the object's metadata.name is not text"),
-        (POD + "spec: {{ .Values }}", "4: a key must be text"),
-        (POD + "spec: !Ref a", "4: not valid YAML"),
-        ("&a [*a]", "1: a YAML alias contains itself"),
-        ("words", "1: this is not a Kubernetes object"),
-        ("# nothing\n---\n", " holds no Kubernetes object"),
-    ],
-)
-def test_a_mistake_in_a_manifest_is_named_with_its_line(file, text, start):
-    assert refusal(documents.manifests, file(text)).startswith(start)
-
-
-def test_manifests_are_read_as_kubernetes_reads_them(file):
-    listed = json.dumps({"kind": "List", "items": [yaml.safe_load(POD)]})
-    first, second = documents.manifests(file(f"---\n{POD}spec: [12:30, 2024-01-02, =, 3, .5]\n---\n{listed}"))
-    assert first["spec"] == ["12:30", "2024-01-02", "=", 3, 0.5]
-    assert second == yaml.safe_load(POD)
 
 
 @pytest.mark.parametrize(
