@@ -78,11 +78,11 @@ def test_an_interrupt_in_a_finalizer_is_not_lost(tmp_path, number):
 
 def test_an_interrupt_while_it_lists_the_kinds_is_one_line(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import asyncio, pathlib, killpoint.testbed.observer\n"
+        "import asyncio, pathlib, killpoint.kube.informer\n"
         "async def stall(*_, **__):\n"
         "    pathlib.Path('listing').touch()\n"
         "    await asyncio.Event().wait()\n"
-        "killpoint.testbed.observer.Observer._list = stall\n"
+        "killpoint.kube.informer.Informer.relist = stall\n"
     )
     command = Command(tmp_path, *SWEEP, env={"PYTHONPATH": str(tmp_path)})
     until((tmp_path / "listing").exists, seconds=120)

@@ -15,11 +15,10 @@ from killpoint.clusters import run_marker
 from killpoint.clusters.login import Login
 from killpoint.clusters.run_marker import ALIVE, COMMON, MADE, PAUSED, RUN
 from killpoint.kube import objects
-from killpoint.kube.api import MERGE_PATCH, Api, Object, Resource
+from killpoint.kube.api import MERGE_PATCH, NAMESPACES, Api, Object, Resource
 
 SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, even with some clock skew
 _PATIENCE = 300
-_NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
 IsOver = Callable[[Object], bool]  # asked of a run's run_namespace
 
@@ -34,7 +33,7 @@ def after(run: str) -> IsOver:
 
 def is_needed(api: Api, is_over: IsOver) -> bool:
     """One request, so that a clean cluster costs a new run nothing."""
-    namespaces = _list(api, [_NAMESPACES], selector=RUN)
+    namespaces = _list(api, [NAMESPACES], selector=RUN)
     live = _live(namespaces, is_over)
     return any(objects.labels(ns)[RUN] not in live and not objects.terminating(ns) for ns in namespaces)
 
@@ -43,7 +42,7 @@ def clean(api: Api, is_over: IsOver, *, wait: bool) -> None:
     kinds = list({(r.group, r.plural): r for r in reversed(loop.run(api.aio.discover()))}.values())
     kinds = [kind for kind in kinds if kind.watchable and kind.plural != "events"]
     labelled = _list(api, kinds, selector=RUN, strict=False)
-    live = _live(_list(api, [_NAMESPACES], selector=RUN), is_over)  # second, or a new run would seem over
+    live = _live(_list(api, [NAMESPACES], selector=RUN), is_over)  # second, or a new run would seem over
     dead = [obj for obj in labelled if objects.labels(obj)[RUN] not in live]
 
     for home in (obj for obj in dead if objects.group_kind(obj) == "/Namespace"):

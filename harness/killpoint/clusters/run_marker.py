@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from killpoint.base.errors import KillpointError
-from killpoint.kube.api import MERGE_PATCH, Api, Object
+from killpoint.kube.api import MERGE_PATCH, NAMESPACES, Api, Object
 
 RUN = "killpoint.dev/run"  # a label: a run's id, or COMMON
 COMMON = "common"  # what the runs share, and the last of them removes
@@ -53,7 +53,7 @@ class RunMarker:
     async def note(self, name: str, path: str, uid: str) -> None:
         """A label would change the object under its maker, so the trial's namespace lists it."""
         patch = {"metadata": {"annotations": {MADE + uid: path}}}
-        await self._api.aio.request("PATCH", f"/api/v1/namespaces/{name}", patch, content_type=MERGE_PATCH)
+        await self._api.aio.request("PATCH", NAMESPACES.path(name=name), patch, content_type=MERGE_PATCH)
 
 
 def namespace(name: str) -> Object:

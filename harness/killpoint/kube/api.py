@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import json
+import re
 import ssl
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 
@@ -37,8 +39,12 @@ class Resource:
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         parts = ["/apis" if self.group else "/api", self.api_version]
         if self.namespaced and namespace:
-            parts += ["namespaces", namespace]
-        return "/".join([*parts, self.plural, *([name] if name else [])])
+            parts += ["namespaces", quote(namespace, safe="")]
+        return "/".join([*parts, self.plural, *([quote(name, safe=":")] if name else [])])
+
+
+PODS = Resource("v1", "Pod", "pods", True)
+NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 
 
 class AsyncApi:
@@ -147,9 +153,8 @@ class AsyncApi:
     async def reaches(self, obj: Object, holds: Callable[[Object], object], seconds: float) -> bool:
         """Whether it comes to hold in time. One watch costs the server less than polling does."""
         meta = obj["metadata"]
-        events = self.watch(
-            await self.path(obj, named=False), "0", fieldSelector=f"metadata.name={meta['name']}"
-        )
+        selector = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", meta["name"])
+        events = self.watch(await self.path(obj, named=False), "0", fieldSelector=selector)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds), contextlib.aclosing(events):
                 async for _, seen in events:

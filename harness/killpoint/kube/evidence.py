@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from killpoint.base import loop
 from killpoint.base.errors import ApiError
 from killpoint.kube import objects
-from killpoint.kube.api import Api, Object
+from killpoint.kube.api import PODS, Api, Object
 
 
 def pod_log(api: Api, pod: Object, container: str, *, lines: int, previous: bool = False) -> str:
-    path = f"/api/v1/namespaces/{objects.namespace(pod)}/pods/{objects.name(pod)}/log"
+    path = PODS.path(objects.namespace(pod), objects.name(pod)) + "/log"
     query = f"container={container}&tailLines={lines}&limitBytes={lines * 500}&previous={previous}"
     return str(loop.run(api.aio.request("GET", f"{path}?{query}", accept="*/*"))["message"])
 

@@ -3,11 +3,10 @@
 import asyncio
 
 from killpoint.base.errors import ApiError
-from killpoint.kube.api import AsyncApi, Object
+from killpoint.kube.api import PODS, AsyncApi, Object
+from killpoint.kube.informer import Informer
 from killpoint.node import flavors, pod_status
 
-_PODS = "/api/v1/pods"
-_PLACED = "spec.nodeName!="
 _CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}
 _FLAVOR_OF: dict[str, str | None] = {"node-1": None, "node-2": None} | {
     f"node-{flavor}": flavor for flavor in flavors.FLAVORS
@@ -29,7 +28,7 @@ def _node(name: str, flavor: str | None) -> Object:
 
 
 def _path(pod: Object) -> str:
-    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+    return PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
 
 
 def _needs_kubelet(pod: Object) -> bool:
@@ -76,7 +75,8 @@ class Nodes:
     async def start(self) -> None:
         for name, flavor in _FLAVOR_OF.items():
             await self._api.request("POST", "/api/v1/nodes", _node(name, flavor))
-        self._keep(asyncio.create_task(self._watch()))
+        pods = Informer(self._api, PODS, self._seen, fieldSelector="spec.nodeName!=")
+        self._keep(asyncio.create_task(pods.run()))
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -92,24 +92,11 @@ class Nodes:
         if not task.cancelled() and (error := task.exception()):
             self.trouble = f"the simulated nodes failed: {error!r}"
 
-    async def _watch(self) -> None:
-        while True:
-            try:
-                listing = await self._api.request("GET", f"{_PODS}?fieldSelector={_PLACED}")
-                for pod in listing["items"]:
-                    self._seen(pod)
-                version = listing["metadata"]["resourceVersion"]
-                async for event, pod in self._api.watch(_PODS, version, fieldSelector=_PLACED):
-                    if event in ("ADDED", "MODIFIED"):
-                        self._seen(pod)
-            except ApiError:
-                await asyncio.sleep(_RETRY_SECONDS)
+    def _seen(self, pod: Object, deleted: bool) -> None:
+        if not deleted and _needs_kubelet(pod):
+            self._keep(asyncio.create_task(self._sync(pod)))
 
-    def _seen(self, pod: Object) -> None:
-        if _needs_kubelet(pod):
-            self._keep(asyncio.create_task(self._tend({**pod, "apiVersion": "v1", "kind": "Pod"})))
-
-    async def _tend(self, pod: Object) -> None:
+    async def _sync(self, pod: Object) -> None:
         while True:
             try:
                 if "deletionTimestamp" not in pod["metadata"]:

@@ -2,19 +2,25 @@
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator
 from typing import Protocol
 
 from killpoint.base.errors import ApiError
 from killpoint.kube import objects
 from killpoint.kube.api import AsyncApi, Resource
+from killpoint.kube.informer import Informer
 from killpoint.kube.objects import Object
 from killpoint.model import steps
 
-_UNWATCHED = {("", "events"), ("events.k8s.io", "events"), ("coordination.k8s.io", "leases")}
-_RETRY_SECONDS = 0.1
+_EVENTS = {("", "events"), ("events.k8s.io", "events")}
+_LEASES = {("coordination.k8s.io", "leases")}
 _AT_ONCE = 6
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+def _key(resource: Resource) -> tuple[str, str]:
+    return resource.group, resource.plural
 
 
 def _pattern(obj: Object) -> str:
@@ -27,22 +33,40 @@ class Sink(Protocol):
     def doubt(self, reason: str) -> None: ...
 
 
+class _Follower:
+    """A trial's view of a further namespace. A list and a watch both feed it, and either may be ahead."""
+
+    def __init__(self, namespace: str, sink: Sink) -> None:
+        self.namespace = namespace
+        self.sink = sink
+        self.listing = asyncio.Lock()
+        self.found: list[Object] | None = None
+        self._shown: dict[str, int] = {}  # the last resourceVersion, by UID
+
+    def show(self, obj: Object, deleted: bool) -> None:
+        uid, version = objects.uid(obj), int(objects.version(obj))
+        if deleted or version > self._shown.get(uid, 0):
+            self._shown[uid] = version
+            self.sink.observe(obj, deleted)
+
+
 class Observer:
     """Lives on the loop."""
 
-    def __init__(self, api: AsyncApi, empty: str | None = None) -> None:
+    def __init__(self, api: AsyncApi, empty: str | None = None, *, leases: bool = True) -> None:
         """Nobody uses the namespace `empty`, so it shows what this cluster puts in every one."""
         self._empty = empty
-        self._furniture: set[str] = set()
+        self._unwatched = _EVENTS if leases else _EVENTS | _LEASES
+        self._defaults: set[str] = set()  # the name patterns of what is in `empty`
         self._api = api
-        self._watches: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._watches: dict[tuple[str, str], tuple[_KindInformer, asyncio.Task[None]]] = {}
         self._listing, self._opening = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_AT_ONCE)
         self._unopened: set[tuple[str, str]] = set()
-        self.open = (
-            asyncio.Event()
-        )  # the watches open while the first subject starts, and its writes wait for them
+        # The watches open while the first subject starts, and its writes wait for them.
+        self.open = asyncio.Event()
         self._by_namespace: dict[str, Sink] = {}
         self._by_uid: dict[str, Sink] = {}
+        self._followers: list[_Follower] = []
         # An event can arrive before the reply that tells the proxy whose object it is.
         self._unclaimed: deque[tuple[Object, bool]] = deque(maxlen=1000)
         self.alive: dict[str, str] = {}  # every object in the cluster: UID to namespace
@@ -52,19 +76,20 @@ class Observer:
         return len(self._by_namespace)
 
     def watches(self, kind: str) -> bool:
-        return any(r.kind == kind and (r.group, r.plural) in self._watches for r in self._api.resources)
+        return any(r.kind == kind and _key(r) in self._watches for r in self._api.resources)
 
     def is_namespace_default(self, obj: Object) -> bool:
-        return bool(self._furniture) and _pattern(obj) in self._furniture
+        return bool(self._defaults) and _pattern(obj) in self._defaults
 
     async def refresh(self) -> None:
         """Begin to watch the kinds that are new, and return when their objects are listed."""
         listed, all_listed = {}, asyncio.Event()
         for resource in await self._api.discover():
-            key = (resource.group, resource.plural)
-            if resource.watchable and key not in _UNWATCHED and key not in self._watches:
-                listed[key] = event = asyncio.Event()
-                self._watches[key] = asyncio.create_task(self._follow(resource, event, all_listed))
+            key = _key(resource)
+            if resource.watchable and key not in self._unwatched and key not in self._watches:
+                informer = _KindInformer(self, resource, all_listed)
+                listed[key] = informer.listed
+                self._watches[key] = informer, asyncio.create_task(informer.run())
         try:
             async with asyncio.timeout(60):
                 for event in listed.values():
@@ -80,14 +105,35 @@ class Observer:
             all_listed.set()
 
     async def close(self) -> None:
-        for watch in self._watches.values():
-            watch.cancel()
-        await asyncio.gather(*self._watches.values(), return_exceptions=True)
+        tasks = [task for _, task in self._watches.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     async def subscribe(self, namespace: str, sink: Sink) -> None:
+        """Give a trial its own namespace, before that is created."""
         self._by_namespace[namespace] = sink
 
+    async def follow(self, namespace: str, sink: Sink) -> list[Object]:
+        """Show a trial what is in a further namespace, and each later change. Returns what was there."""
+        follower = self._follower(namespace, sink)
+        if follower is None:
+            follower = _Follower(namespace, sink)
+            self._followers.append(follower)
+        async with follower.listing:
+            if follower.found is None:
+                informers = [each for each, _ in self._watches.values() if each.resource.namespaced]
+                lists = await asyncio.gather(*(each.objects_in(namespace) for each in informers))
+                follower.found = [obj for listed in lists for obj in listed]
+                for obj in follower.found if follower in self._followers else ():
+                    follower.show(obj, False)
+        return follower.found
+
+    def _follower(self, namespace: str, sink: Sink) -> _Follower | None:
+        return next((f for f in self._followers if f.namespace == namespace and f.sink is sink), None)
+
     async def unsubscribe(self, sink: Sink) -> None:
+        self._followers = [follower for follower in self._followers if follower.sink is not sink]
         for table in (self._by_namespace, self._by_uid):
             for key in [key for key, value in table.items() if value is sink]:
                 del table[key]
@@ -106,66 +152,77 @@ class Observer:
             if sink := self._by_uid.get(owner["uid"]):
                 self._by_uid[uid] = sink
                 break
-        if sink:
-            sink.observe(obj, deleted)
-        else:
+        if sink is None:
             self._unclaimed.append((obj, deleted))
+        elif not self._follower(objects.namespace(obj), sink):  # a follower has been shown it
+            sink.observe(obj, deleted)
 
-    def _see(self, resource: Resource, obj: Object, deleted: bool) -> None:
-        obj.update(apiVersion=resource.api_version, kind=resource.kind)  # a list's items lack both
-        obj["metadata"].pop("managedFields", None)
+    def _index(self, obj: Object, deleted: bool) -> None:
         if objects.namespace(obj) == self._empty and not objects.is_namespace_default(obj):
-            self._furniture.add(_pattern(obj))
+            self._defaults.add(_pattern(obj))
         if deleted:
             self.alive.pop(objects.uid(obj), None)
         else:
             self.alive[objects.uid(obj)] = objects.namespace(obj)
 
-    async def _list(self, resource: Resource, *, again: bool) -> str:
-        """Returns the version to watch from."""
-        async with self._listing:
-            # What was there before any trial is nobody's, and can be more than fits in memory.
-            is_whole = bool(self._by_namespace) or again
-            accept = _JSON if is_whole else f"{_METADATA},{_JSON}"
-            listing = await self._api.request("GET", resource.path(), accept=accept)
-        for obj in listing["items"] or ():
-            self._see(resource, obj, False)
-            if is_whole:
-                self._deliver(obj, False)
-        return objects.version(listing)
-
-    async def _follow(self, resource: Resource, listed: asyncio.Event, all_listed: asyncio.Event) -> None:
-        version, key = "", (resource.group, resource.plural)
-        while True:
-            try:
-                version = version or await self._list(resource, again=listed.is_set())
-                listed.set()
-                await (
-                    all_listed.wait()
-                )  # a watch keeps its connection, and the next list would need a new one
-                events = self._api.watch(resource.path(), version)
-                try:
-                    async with self._opening:
-                        await anext(events)
-                finally:
-                    self._mark_open(key)
-                async for event, obj in events:
-                    version = objects.version(obj)
-                    if event != "BOOKMARK":
-                        self._see(resource, obj, event == "DELETED")
-                        self._deliver(obj, event == "DELETED")
-            except ApiError as error:
-                if error.code == 404:  # its definition was deleted
-                    del self._watches[key]
-                    listed.set()
-                    return self._mark_open(key)
-                if error.code == 410:
-                    version = ""
-                    for sink in self._by_namespace.values():
-                        sink.doubt(f"the watch on {resource.plural} expired, so the history has a gap")
-                await asyncio.sleep(_RETRY_SECONDS)
-
-    def _mark_open(self, key: tuple[str, str]) -> None:
-        self._unopened.discard(key)
+    def _mark_open(self, resource: Resource) -> None:
+        self._unopened.discard(_key(resource))
         if not self._unopened:
             self.open.set()
+
+
+class _KindInformer(Informer):
+    """One of the observer's informers. They list and open their watches a few at a time."""
+
+    def __init__(self, observer: Observer, resource: Resource, all_listed: asyncio.Event) -> None:
+        super().__init__(observer._api, resource, self._handle)
+        self.listed = asyncio.Event()
+        self._observer = observer
+        self._all_listed = all_listed
+        self._metadata_only = False
+
+    async def run(self) -> None:
+        await super().run()
+        del self._observer._watches[_key(self.resource)]  # its definition was deleted
+        self.listed.set()
+        self._observer._mark_open(self.resource)
+
+    async def relist(self, accept: str = _JSON) -> str:
+        async with self._observer._listing:
+            # What was there before any trial is nobody's, and can be more than fits in memory.
+            self._metadata_only = not (self._observer.trials or self.listed.is_set())
+            version = await super().relist(f"{_METADATA},{accept}" if self._metadata_only else accept)
+        self._metadata_only = False
+        self.listed.set()
+        return version
+
+    async def objects_in(self, namespace: str) -> list[Object]:
+        try:
+            async with self._observer._listing:
+                listing = await self._api.request("GET", self.resource.path(namespace))
+        except ApiError as error:
+            if error.code != 404:  # its definition was deleted
+                raise
+            return []
+        return [self._normalized(obj) for obj in listing["items"] or ()]
+
+    async def watch(self, version: str) -> AsyncIterator[tuple[str, Object]]:
+        await self._all_listed.wait()  # a watch keeps its connection, and the next list would need a new one
+        try:
+            async with self._observer._opening:
+                return await super().watch(version)
+        finally:
+            self._observer._mark_open(self.resource)
+
+    def expired(self) -> None:
+        for sink in self._observer._by_namespace.values():
+            sink.doubt(f"the watch on {self.resource.plural} expired, so the history has a gap")
+
+    def _handle(self, obj: Object, deleted: bool) -> None:
+        self._observer._index(obj, deleted)
+        if self._metadata_only:
+            return
+        for follower in self._observer._followers:
+            if follower.namespace == objects.namespace(obj):
+                follower.show(obj, deleted)
+        self._observer._deliver(obj, deleted)

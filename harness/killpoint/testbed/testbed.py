@@ -33,7 +33,7 @@ class Testbed:
         identity = cluster.proxy_identity()
         self.proxy_ca, self.proxy_tls = identity.ca.read_bytes(), identity.context()
 
-        self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
+        self.observer = Observer(cluster.api.aio, cluster.empty_namespace, leases=False)
         try:
             loop.run(self.observer.refresh())
             self.pace = Clock()
