@@ -30,6 +30,10 @@ class Unavailable(KillpointError):
     """A program cannot be downloaded or built. The message says how else to get it."""
 
 
+class NotInstalled(Unavailable):
+    """An existing cluster lacks a scheduler, or may not have it restarted. Its jobs can be skipped."""
+
+
 class ApiError(KillpointError):
     """The API server refused a request, or, with code 0, could not be reached."""
 

@@ -6,19 +6,20 @@ import threading
 from collections.abc import Sequence
 
 from killpoint.base import polling
-from killpoint.base.errors import ApiError, KillpointError, Unavailable
+from killpoint.base.errors import ApiError, KillpointError, NotInstalled, Unavailable
 from killpoint.clusters import run_marker
 from killpoint.clusters.real import RealCluster
 from killpoint.kube import evidence, objects, selectors
-from killpoint.kube.api import Api, Object
+from killpoint.kube.api import PODS, Api, Object, Resource
 from killpoint.schedulers.hosts import Host
 
+_DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments", True)
 _READY_SECONDS = 600  # it may have an image to pull
 
 
 def find(api: Api, pod_selectors: Sequence[str]) -> list[Object]:
     """A Deployment for each selector, or none at all."""
-    everyone = api.request("GET", "/apis/apps/v1/deployments")["items"]
+    everyone = api.request("GET", _DEPLOYMENTS.path())["items"]
     found = [
         [d for d in everyone if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
         for selector in pod_selectors
@@ -35,7 +36,7 @@ def version_of(deployments: Sequence[Object]) -> str:
 
 
 def _path(deployment: Object) -> str:
-    return f"/apis/apps/v1/namespaces/{objects.namespace(deployment)}/deployments/{objects.name(deployment)}"
+    return _DEPLOYMENTS.path(objects.namespace(deployment), objects.name(deployment))
 
 
 def _restarts(pod: Object) -> int:
@@ -49,6 +50,7 @@ class Deployed(Host):
     def __init__(self, name: str, pod_selectors: Sequence[str], cluster: RealCluster) -> None:
         self.name, self.version = name, "unknown"
         self.restartable = cluster.site.restart_schedulers or not cluster.shared
+        self._is_users = cluster.shared
         self._selectors = pod_selectors
         self._api = cluster.api
         self._marker = cluster.marker
@@ -67,10 +69,12 @@ class Deployed(Host):
 
     def install(self) -> None:
         if not self.find():
-            raise Unavailable(
-                f"the cluster has no {self.name}: no Deployment's pods have the labels "
-                f"{' or '.join(self._selectors)}. killpoint installs no scheduler in a cluster of yours; "
-                "`--cluster local` brings its own."
+            missing = f"no Deployment's pods have the labels {' or '.join(self._selectors)}"
+            if not self._is_users:
+                raise Unavailable(f"the chart did not install {self.name}: {missing}.")
+            raise NotInstalled(
+                f"the cluster has no {self.name}: {missing}. killpoint installs no scheduler in a cluster of "
+                "yours; `--cluster local` brings its own."
             )
         if idle := [d for d in self._deployments if not d["spec"]["replicas"]]:
             raise Unavailable(f"the {objects.label(idle[0])} is scaled to 0")
@@ -81,7 +85,7 @@ class Deployed(Host):
             pod | {"apiVersion": "v1", "kind": "Pod"}
             for deployment, selector in zip(self._deployments, self._selectors, strict=False)
             for pod in self._api.request(
-                "GET", f"/api/v1/namespaces/{objects.namespace(deployment)}/pods?labelSelector={selector}"
+                "GET", f"{PODS.path(objects.namespace(deployment))}?labelSelector={selector}"
             )["items"]
             if not objects.finished(pod)
         ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from killpoint.base import polling
-from killpoint.base.errors import KillpointError, Unavailable
+from killpoint.base.errors import KillpointError, NotInstalled
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.daemon import Daemon
 from killpoint.kube.objects import Object
@@ -45,7 +45,7 @@ class Host(ABC):
 
     def require_restartable(self) -> None:
         if not self.restartable:
-            raise Unavailable(
+            raise NotInstalled(
                 f"this restarts the cluster's own {self.name}, which --restart-schedulers allows"
             )
 
