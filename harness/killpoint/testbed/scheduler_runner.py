@@ -21,6 +21,9 @@ class SchedulerRunner:
     def poll(self) -> int | None:
         return None if self._running else -9
 
+    def alive(self) -> bool:
+        return self._running
+
     def busy(self) -> bool:
         return False
 
@@ -32,7 +35,10 @@ class SchedulerRunner:
             self._scheduler.stop()
             self._running = False
 
+    def output(self) -> str:
+        return self._scheduler.host.evidence() if self._running else ""
+
     def close(self) -> str:
-        output = self._scheduler.host.evidence() if self._running else ""
+        output = self.output()
         self.kill()
         return output
