@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from killpoint import checks, faults
+from killpoint.base import redact
 from killpoint.checks.base import Judgement
 from killpoint.faults.base import Fault, Place, Stage
 from killpoint.faults.edits import role_named
 from killpoint.kube import objects
 from killpoint.model.history import END, SETTLED, History
+from killpoint.model.withholding import keep_whole_objects, whole
 
 Object = dict[str, Any]
 
@@ -48,30 +50,32 @@ def _vet(name: str) -> None:
 
 def _state_at(history: History, mark: str) -> list[Object]:
     action = history.mark(mark)
-    return list(history.state(action.seen).values()) if action else []
+    return list(map(whole, history.state(action.seen).values())) if action else []
 
 
 def check(name: str) -> Callable[[_Rule], _Rule]:
     """Register a check. It yields each object that breaks its rule, with the rest of a sentence about it."""
     _vet(name)
+    keep_whole_objects()
 
     def register(rule: _Rule) -> _Rule:
         def judge(history: History) -> Judgement:
             lives = history.lives()
             judgement = Judgement(name, history, examined=len(lives))
             record = Record(
-                objects=[life[-1].object for life in lives.values()],
+                objects=[whole(life[-1].object) for life in lives.values()],
                 settled=_state_at(history, SETTLED),
                 remaining=_state_at(history, END),
-                versions=[v.object for v in history.versions if objects.uid(v.object) in lives],
+                versions=[whole(v.object) for v in history.versions if objects.uid(v.object) in lives],
                 exits=[exit.code for exit in history.exits],
                 faults=[fault.spec for fault in history.faults],
             )
             try:
                 for obj, summary in rule(record):
+                    summary = redact.text(summary)
                     judgement.fail(obj, name, summary, f"{objects.label(obj)} {summary}.")
             except Inconclusive as reason:
-                judgement.doubt(str(reason))
+                judgement.doubt(redact.text(str(reason)))
             return judgement
 
         checks.CHECKS[name] = judge

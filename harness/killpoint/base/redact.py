@@ -1,125 +1,216 @@
-"""Hides secrets in text: what looks like one, and the values that this process has learnt are one."""
+"""Hides, in free text, the values that this process has withheld.
+
+A value is found again by its parts, since a program prints a password and not the file that held it. Words
+and the names that a history keeps are left, so that an error can still be read.
+"""
 
 import base64
+import contextlib
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from urllib.parse import quote
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import quote, quote_plus, unquote
 
-from killpoint.base import secret_patterns
-from killpoint.base.secret_patterns import Span, is_secret_name, is_value
+from killpoint.base.words import is_plain, is_word
 
 HIDDEN = "<hidden>"  # plain text to YAML and JSON alike
-WHOLE_RUN = ""
+Span = tuple[int, int]
 
 _SHORTEST = 6
-_UNMISTAKABLE = 12  # fewer letters are hidden only where they are a whole word
-_COMMON = re.compile(
-    r"(?i)default|enabled|disabled|password|secret|kubernetes|localhost|postgres(ql)?|database|production"
-    r"|username|executor|namespace|127\.0\.0\.1|0\.0\.0\.0|\d{0,7}|(.)\2*"
-)
-_SCRIPT_OPTION = re.compile("-[a-z]*c")  # as in `sh -ec`
-_learnt: dict[str, set[str]] = {}  # by trial. Each use is one call of a built-in, so threads need no lock
+_UNMISTAKABLE = 12  # fewer letters, or digits, are hidden only where they stand alone
+_LONGEST = 256
+
+_NAME = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|(?:api|access|secret|private)[._-]?key)"
+_SECRET_NAME = re.compile(rf"({_NAME}|_KEY)$")
+# What is secret by its look, wherever it comes from. Each hides its first group, in linear time.
+_SHAPES = [
+    re.compile(r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z))"),
+    re.compile(r"(?<![\w-])(eyJ[\w-]{5,}+\.[\w-]{5,}+\.[\w-]*+)"),
+    re.compile(r"\b(?:Bearer|Basic) ((?![a-z]+(?![\w.~+/-]))[\w.~+/-]{8,}+=*)"),
+    re.compile(r"""://[^\s/:@]*+:([^\s/"']+)@"""),
+    re.compile(rf"""(?:{_NAME}|_KEY)(?:=\\?["']?|\\?": ?\\?")(?!true\b|false\b|[$=<{{])([^\s"'\\]++)"""),
+    re.compile(r"\A\[\d+ earlier bytes left out\]\n(\S++)"),  # it can begin in the middle of a secret
+]
+_ATOM = re.compile(r"[^\W_]+")
+_FIELD = re.compile(r"""[^"'`<>(){}\[\],;\\]+""")
+_NAME_IN_TEXT = re.compile(r"\w[\w.-]*\w")
+_BASE64 = re.compile(r"[A-Za-z\d+/]{8,}")
+_BLOB = re.compile(r"([A-Za-z\d+/]{64})[A-Za-z\d+/]{192,}")
+_VERSION = re.compile(r"v?\d{1,4}(\.\d{1,4})+(:\d{1,5})?")  # or an address
 
 
-def forms(name: str, value: bytes) -> set[str]:
-    """The ways in which a secret can recur. There are none if it could not be told from other text."""
-    plain = value.decode(errors="replace").strip()
-    is_word = plain.isalpha() and len(plain) < 8 and not is_secret_name(name)
-    if len(plain) < _SHORTEST or is_word or _COMMON.fullmatch(plain) or not is_value(plain):
-        return set()
-    escaped = json.dumps(plain, ensure_ascii=False)[1:-1]
-    as_go = re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", escaped)
-    found = {plain, escaped, as_go, json.dumps(plain)[1:-1], quote(plain, safe="")}
-    found |= {base64.b64encode(raw).decode() for raw in (value, value.strip(), value.strip() + b"\n")}
-    # A file in a Secret recurs in parts: a line of a key, a password among settings.
-    found |= {line for line in plain.splitlines() if len(line) >= 20 and " " not in line}
-    for start, end in secret_patterns.spans(plain):
-        if end - start < min(len(plain), 200):
-            found |= forms("secret", plain[start:end].encode())
-    return found
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
 
 
-def learn(name: str, value: bytes, trial: str = WHOLE_RUN) -> None:
-    """From now on hide a value, until its trial is forgotten."""
-    _learnt.setdefault(trial, set()).update(forms(name, value))
+def _assigned(field: str) -> Iterator[str]:
+    """The right-hand sides of `--conf=key=VALUE`, `user:VALUE` and `-pVALUE`."""
+    for separator in list(re.finditer("[=:]", field))[:4]:
+        yield field[separator.end() :]
+    if re.match(r"-[^-]", field):
+        yield field[2:]
 
 
-def learn_job(words: Sequence[str], env: Mapping[str, str]) -> None:
-    """Learn the secrets that a subject is started with. It inherits this process's variables too."""
-    for name, value in (*os.environ.items(), *env.items()):
-        if is_secret_name(name) and not os.access(value, os.F_OK):  # or it only says where the secret is
-            learn(name, os.fsencode(value))
-    _learnt.setdefault(WHOLE_RUN, set()).update(found_in([*words, *env.values()]))
+def _parts(chunk: str) -> Iterator[str]:
+    """What could be a secret within a stretch of text that has no space."""
+    chunk = _BLOB.sub(r"\1", chunk)  # `_occurrences` takes the rest with it
+    yield from re.findall(r">([^<>]+)</", chunk)
+    for field in {chunk.strip("""'"(){}[],;.:"""), *_FIELD.findall(chunk)}:
+        yield from (part for part in _assigned(field) if not part.startswith("//"))
+        pieces = [*re.split(r"[=:@/&?]", field), *_ATOM.findall(field)]
+        if not field.startswith("--"):
+            pieces.append(field)
+        yield from (piece for piece in pieces if len(piece) >= _SHORTEST and not is_plain(piece))
 
 
-def found_in(words: Sequence[str]) -> set[str]:
-    """The forms of the secrets on a command line."""
-    return {
-        form
-        for word, spans in zip(words, _in_command(words), strict=True)
-        for start, end in spans
-        for form in forms("secret", os.fsencode(word[start:end]))
-    }
+def _escaped(value: str) -> set[str]:
+    if value.isascii() and value.isalnum():
+        return {value}
+    in_json = json.dumps(value, ensure_ascii=False)[1:-1]
+    in_go = re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", in_json)
+    raw = value.encode(errors="replace")
+    in_url = {quote(raw), quote(raw, safe=""), quote_plus(raw), unquote(value)}
+    twice = json.dumps(in_go, ensure_ascii=False)[1:-1]
+    return {value, in_json, in_go, twice, json.dumps(value)[1:-1], *in_url}
 
 
-def forget(trial: str) -> None:
-    """A trial's own values are often random, and thousands of them would slow every later one."""
-    if trial != WHOLE_RUN:
-        _learnt.pop(trial, None)
+class _Values:
+    """Learning runs on the event loop, so it only queues. More values do not slow a search."""
+
+    def __init__(self) -> None:
+        self.queue: deque[tuple[str, bool]] = deque()
+        self.queued: set[int] = set()
+        self.public: set[str] = set()
+        self._chunks: set[int] = set()
+        self._is_secret: dict[str, bool] = {}
+        self._lengths: dict[str, frozenset[int]] = {}  # by a value's first characters
+        self._lock = threading.Lock()
+
+    def _add(self, part: str, *, is_secret: bool = False) -> None:
+        for form in _escaped(part[:_LONGEST]) if len(part) >= _SHORTEST else ():
+            if len(form) >= _SHORTEST:
+                self._is_secret[form] = is_secret or self._is_secret.get(form, False)
+                start = form[:_SHORTEST]
+                self._lengths[start] = self._lengths.get(start, frozenset()) | {len(form)}
+
+    def catch_up(self) -> None:
+        with self._lock:
+            while self.queue:
+                value, is_secret = self.queue.popleft()
+                chunks = value.split()
+                if is_secret or (len(chunks) == 1 and not value.startswith("-")):
+                    self._add(value.strip(), is_secret=is_secret)
+                for start, end in _shaped(value):
+                    self._add(value[start:end], is_secret=True)
+                for chunk in chunks:
+                    if len(chunk) >= _SHORTEST and hash(chunk) not in self._chunks:
+                        self._chunks.add(hash(chunk))
+                        for part in set(_parts(chunk)):
+                            self._add(part)
+
+    def _may_show(self, value: str) -> bool:
+        if value in self.public:
+            return True
+        return not self._is_secret[value] and all(
+            not piece or piece in self.public or is_word(piece) or _VERSION.fullmatch(piece)
+            for piece in re.split("[/=]", value)
+        )
+
+    def occurrences(self, text: str) -> Iterator[Span]:
+        lengths = self._lengths
+        for start in [at for at in range(len(text)) if text[at : at + _SHORTEST] in lengths]:
+            for length in lengths[text[start : start + _SHORTEST]]:
+                value = text[start : start + length]
+                end = start + len(value)
+                if value not in self._is_secret or self._may_show(value):
+                    continue
+                beside = text[max(0, start - 1) : start] + text[end : end + 1]
+                for is_alike in (str.isalpha, str.isdigit) if length < _UNMISTAKABLE else ():
+                    if is_alike(value) and any(map(is_alike, beside)) and text[start - 2 : start - 1] != "\\":
+                        break
+                else:
+                    rest = _BASE64.match(text, end) if length >= 64 else None
+                    yield start, rest.end() if rest else end
 
 
-def learnt() -> set[str]:
-    return set[str]().union(*list(_learnt.values()))
+_values = _Values()
 
 
-def text(value: str, values: Collection[str] | None = None) -> str:
-    """Text with its secrets hidden. `values` replaces those that were learnt."""
-    values = learnt() if values is None else values
-    return _without(value, [*secret_patterns.spans(value), *_occurrences(value, values)])
+def learn(value: str, *, is_secret: bool = False) -> None:
+    """From now on hide a value and its parts. One that `is_secret` is hidden even if it is made of words."""
+    if len(value) >= _SHORTEST and (key := hash((value, is_secret))) not in _values.queued:
+        _values.queue.append((value, is_secret))
+        _values.queued.add(key)
 
 
-def command(words: Sequence[str], values: Collection[str] | None = None) -> list[str]:
-    """A command line with its secrets hidden, word for word."""
-    values = learnt() if values is None else values
-    return [
-        _without(word, [*spans, *_occurrences(word, values)])
-        for word, spans in zip(words, _in_command(words), strict=True)
-    ]
+def learn_random_parts(value: str) -> None:
+    """For what an error has to be able to name, such as an image."""
+    learn(" ".join(_ATOM.findall(value)) + " .")
 
 
-def _in_command(words: Sequence[str]) -> Iterator[list[Span]]:
-    makes_secret = "secret" in words and "generic" in words
-    for before, word in zip(["", *words], words, strict=False):
-        spans = list(secret_patterns.spans(word))
-        # A word is one value, whatever spaces it has.
-        option, setting = re.fullmatch(r"-[\w.-]+", before), re.match(r"(?:--[\w-]+=)?(-?[\w.-]+)=", word)
-        if option and is_secret_name(before) and not word.startswith("--") and is_value(word):
-            spans.append((0, len(word)))
-        elif setting and not _SCRIPT_OPTION.fullmatch(before) and is_value(rest := word[setting.end() :]):
-            literal = makes_secret and "--from-literal" in (before, word[:14]) and len(rest) >= 8
-            if literal or is_secret_name(setting[1]):
-                spans.append((setting.end(), len(word)))
-        yield spans
+def learn_given(name: str, value: str, folder: Path) -> None:
+    """Learn an argument or a variable. Where it names a file or a folder that exists, that stays readable."""
+
+    def unknown_end(match: re.Match[str]) -> str:
+        path, there = Path(match[0]), Path()
+        for part in path.parts:
+            if not os.access(folder / there / part, os.F_OK):
+                break
+            there /= part
+        return match[0] if there.name == "" else " ".join(["", *path.parts[len(there.parts) :], ""])
+
+    with contextlib.suppress(ValueError):  # a NUL, which no path has
+        value = re.sub(r"""[^\s=:,;'"]+""", unknown_end, value)
+    learn(value, is_secret=names_a_secret(name))
 
 
-def _occurrences(text: str, values: Iterable[str]) -> Iterator[Span]:
-    for value in values:
-        start = text.find(value)
-        while start >= 0:
-            end = start + len(value)
-            in_word = text[max(0, start - 1) : start].isalnum() or text[end : end + 1].isalnum()
-            if len(value) >= _UNMISTAKABLE or not in_word or not value.isalpha():
-                yield start, end
-            start = text.find(value, end)
+def publish(names: Iterable[str]) -> None:
+    """These are stored as they are, so hiding them would gain nothing."""
+    _values.public.update(names)
 
 
-def _without(text: str, spans: list[Span]) -> str:
+def _shaped(value: str) -> Iterator[Span]:
+    return (match.span(1) for shape in _SHAPES for match in shape.finditer(value))
+
+
+def _encoded(value: str) -> Iterator[Span]:
+    for match in _BASE64.finditer(value):
+        try:
+            decoded = base64.b64decode(match[0] + "==").decode()
+        except ValueError:
+            continue
+        if any(_values.occurrences(decoded)) or any(_shaped(decoded)):
+            yield match.span()
+
+
+def text(value: str) -> str:
+    """Free text, with every withheld value hidden."""
+    _values.catch_up()
+    spans = [*_values.occurrences(value), *_encoded(value)]
+    if spans:
+        names = [match.span() for match in _NAME_IN_TEXT.finditer(value) if match[0] in _values.public]
+        name_ends = {at: end for start, end in names for at in range(start, end)}
+        spans = [(start, end) for start, end in spans if end > name_ends.get(start, 0)]
+    return _without(value, [*spans, *_shaped(value)])
+
+
+def by_shape(value: str) -> str:
+    """For killpoint's own options, which have to read the same in every shard of a run."""
+    return _without(value, list(_shaped(value)))
+
+
+def _without(value: str, spans: list[Span]) -> str:
     parts: list[str] = []
     done = 0
     for start, end in sorted(spans):
         if start > done or not parts:
-            parts += [text[done:start], HIDDEN]
+            parts += [value[done:start], HIDDEN]
         done = max(done, end)
-    return "".join([*parts, text[done:]])
+    return "".join([*parts, value[done:]])
+
+
+publish([HIDDEN, HIDDEN.strip("<>")])

@@ -1,6 +1,7 @@
 """`killpoint replay`: one trial of a stored run, again."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,16 +11,42 @@ from killpoint.base.errors import UsageError
 from killpoint.cli import options as o
 
 
+def _ask(what: str) -> None:
+    from killpoint.report.text import printable
+
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise UsageError(
+            f"{printable(what)}\nThere is no terminal to confirm that on. Add --yes to run it, "
+            "or give a command of your own after `--`."
+        )
+    print(printable(what), file=sys.stderr)
+    print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UsageError("the command was not confirmed, so nothing was run")
+
+
 @o.with_site
 def replay(
     site: o.SiteValues,
     folder: Annotated[Path, Argument(metavar="DIR", help="A stored run.")],
     trial: Annotated[str, Argument(metavar="TRIAL", help="A trial's id, as a finding gives it.")],
+    command: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[-- COMMAND...]", help="The subject's command, which a run's folder does not hold."
+        ),
+    ] = None,
+    yes: Annotated[
+        bool, Option("--yes", help="Run the command of somebody else's run without asking.")
+    ] = False,
     out: o.Out = None,
     known_failures: o.KnownFailures = None,
     keep: Annotated[bool, Option("--keep", help="Leave the cluster up, as the trial left it.")] = False,
 ) -> None:
-    """Run one trial of a stored run again. This runs the command that the run stored."""
+    """Run one trial of a stored run again.
+
+    A command that this user has not run before is shown first, and needs a yes.
+    """
     from killpoint.cli import conduct
     from killpoint.config import sites
     from killpoint.engine import replays
@@ -28,7 +55,7 @@ def replay(
 
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
-    stored = replays.load(folder, trial)
+    stored = replays.load(folder, trial, command=command or (), confirm=(lambda what: None) if yes else _ask)
     place, named = replays.as_stored(sites.parse(site), stored)
     if keep and place.cluster == "existing":
         raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")

@@ -12,6 +12,7 @@ from killpoint.base.documents import Document
 from killpoint.base.errors import UsageError
 from killpoint.install import kubectl
 from killpoint.kube.objects import Object
+from killpoint.model import withholding
 from killpoint.model.job import BLANKS, fill
 
 # An empty patch is the one command that needs no cluster and leaves each object as it is.
@@ -66,6 +67,8 @@ def objects(parts: Sequence[Document], overrides: Mapping[str, Path] = {}) -> li
         problem = next(match.expand(text) for match, text in matches if match)
     else:
         found: list[Object] = json.loads("[" + done.stdout.replace("\n}\n{", "\n},{") + "]")
+        for obj in found:
+            withholding.learn_manifest(obj)
         if not (problem := _incomplete(found)):
             return found
     if len(parts) == 1:

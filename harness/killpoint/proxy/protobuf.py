@@ -3,6 +3,9 @@
 Every kind keeps its metadata in field 1, so no schema is needed.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 MAGIC = b"k8s\x00"
 _METADATA = {"name": 1, "generateName": 2, "namespace": 3, "uid": 5, "resourceVersion": 6}
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -17,24 +20,33 @@ def _varint(data: bytes, position: int) -> tuple[int, int]:
     raise ValueError("truncated varint")
 
 
-def _fields(data: bytes) -> dict[int, bytes]:
+def _each_field(data: bytes) -> Iterator[tuple[int, bytes]]:
     """The length-delimited fields of a message, as far as it can be read."""
-    found: dict[int, bytes] = {}
     position = 0
-    try:
+    with suppress(ValueError, KeyError):
         while position < len(data):
             tag, position = _varint(data, position)
             if tag & 7 == 0:
                 _, position = _varint(data, position)
             elif tag & 7 == 2:
                 size, position = _varint(data, position)
-                found[tag >> 3] = data[position : position + size]
+                yield tag >> 3, data[position : position + size]
                 position += size
             else:
                 position += _FIXED_SIZES[tag & 7]
-    except (ValueError, KeyError):
-        pass
-    return found
+
+
+def _fields(data: bytes) -> dict[int, bytes]:
+    return dict(_each_field(data))
+
+
+def strings(message: bytes, depth: int = 12) -> Iterator[str]:
+    """Every string in a message. With no schema, each field is also read as a message."""
+    for _, content in _each_field(message) if depth else ():
+        text = content.decode(errors="replace")
+        if "".join(text.split()).isprintable():
+            yield text
+        yield from strings(content, depth - 1)
 
 
 def read(body: bytes) -> dict[str, object]:

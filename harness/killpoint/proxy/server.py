@@ -18,6 +18,7 @@ from yarl import URL
 from killpoint.base.errors import ApiError
 from killpoint.kube.api import AsyncApi
 from killpoint.kube.objects import Object
+from killpoint.model import withholding
 from killpoint.model.history import Request
 from killpoint.proxy import scope, wire
 from killpoint.proxy.disruptions import Disruptions, Watch
@@ -233,6 +234,8 @@ class Proxy:
             return self._drop(request)
 
         record = self._listener.saw(call, request.path, kind)
+        if body and (forbidden or call.dry_run):
+            withholding.learn_manifest(wire.contents(body), kind)
         if forbidden:
             record.code, record.error = 403, forbidden
             return _response(refusal(403, forbidden))
@@ -281,6 +284,8 @@ class Proxy:
     async def _write(self, call: wire.Call, record: Request, body: bytes, forward: Forward) -> Reply | None:
         token = self._token
         reply = await self._listener.write(record, body, forward)
+        if not record.accepted:  # no watch shows its values, and the error may quote them
+            withholding.learn_manifest(wire.contents(body), record.kind)
         if record.refused is not None and token == self._token:  # one that was killed does not back off
             self.retries.failed(call)
         return reply

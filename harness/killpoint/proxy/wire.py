@@ -99,6 +99,13 @@ def read(body: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def contents(body: bytes) -> Any:
+    """All the values in a request's body: an object, a JSON patch, or the strings of a protobuf message."""
+    if body.startswith(protobuf.MAGIC):
+        return list(protobuf.strings(body.removeprefix(protobuf.MAGIC)))
+    return read(body) or body.decode(errors="replace")
+
+
 def metadata(body: bytes) -> dict[str, str]:
     found = read(body).get("metadata")
     return {k: v for k, v in found.items() if isinstance(v, str)} if isinstance(found, dict) else {}

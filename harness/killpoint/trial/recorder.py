@@ -38,7 +38,7 @@ class Recorder:
 
     @functools.cached_property
     def _withholding(self) -> withholding.Withholding:
-        return withholding.Withholding(self.history.namespace, is_clean=not self.history.faults)
+        return withholding.Withholding(self.history.namespace)
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 4)
