@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from stored_runs import RELEASED, call, contents  # noqa: F401
+from stored_runs import RELEASED, V1, call, contents  # noqa: F401
 
 from killpoint.results import known
 
@@ -91,9 +91,12 @@ def test_accept_writes_a_new_file_that_accepts_the_run(call, released, tmp_path)
     assert call("judge", released / "run", "--known-failures", "new.yaml").status == 0
 
 
-def test_report_shows_the_verdicts_and_reads_the_histories(call, released, tmp_path):
-    stored = stored_report(released)
-    call("report", released / "run", "--out", "merged")
+@pytest.mark.parametrize(
+    "folder", [*(each / "run" for each in RELEASED), V1], ids=["client", "operator", "v1"]
+)
+def test_report_shows_the_verdicts_and_reads_the_histories(call, folder, tmp_path):
+    stored = json.loads((folder / "report.json").read_text())
+    assert call("report", shutil.copytree(folder, tmp_path / "run"), "--out", "merged").status == 1
     merged = json.loads((tmp_path / "merged" / "compatibility.json").read_text())
     [row], [run] = merged["rows"], merged["runs"]
     cell, given = row["cells"]["sweep"], [trial["verdict"] for trial in stored["trials"]]
