@@ -30,6 +30,8 @@ SCRIPT = """
 echo "$@" "$FROM_THE_JOB" "$INHERITED" | tee given; cat values
 kubectl apply -f objects.json -o yaml
 kubectl patch configmap settings --type=merge -p '{"immutable": "no"}' || true
+kubectl create service clusterip alias --tcp=80 --clusterip="$(head -1 refused)" || true
+kubectl create configmap trial --from-literal=a="$(tail -1 refused)" --dry-run=server -o yaml
 kubectl run driver --image=busybox || echo "another operation is in progress"
 """
 
@@ -51,6 +53,7 @@ def test_no_planted_value_is_in_any_output_or_file(tmp_path, tools):
     (tmp_path / "subject.json").write_text(json.dumps({"name": "mine", "jobs": [job]}))
     env = tools | {"INHERITED": planter.text()}
     (tmp_path / "values").write_text("\n".join(planter.values))
+    (tmp_path / "refused").write_text(f"{planter()}\n{planter()}")  # only in writes that are never stored
 
     swept = killpoint(tmp_path, "sweep", "--subject", "subject.json", "--out", "out/run", env=env)
     given = (tmp_path / "given").read_text()
@@ -64,4 +67,14 @@ def test_no_planted_value_is_in_any_output_or_file(tmp_path, tools):
     written = b"".join(contents(tmp_path / "out").values()).decode()
     shown = "".join(outcome.stdout + outcome.stderr for outcome in (swept, again, refused))
     assert planter.found(written + shown) == []
+    assert "must be a valid IP address" in written
     assert 'pods \\"driver\\" already exists' in written and "another operation is in progress" in written
+
+
+def test_a_password_of_digits_in_a_setup_secret_is_not_in_the_error(tmp_path, tools):
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: 55512340987}}"
+    (tmp_path / "setup.yaml").write_text(secret)
+    swept = killpoint(tmp_path, "sweep", "--setup", "setup.yaml", "--out", "out", "--", "true", env=tools)
+    shown = swept.stdout + swept.stderr
+    assert swept.status in (2, 3) and "stringData" in shown
+    assert "512340987" not in shown + b"".join(contents(tmp_path / "out").values()).decode()

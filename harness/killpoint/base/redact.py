@@ -24,15 +24,12 @@ _SHORTEST = 6
 _UNMISTAKABLE = 12  # fewer letters, or digits, are hidden only where they stand alone
 _LONGEST = 256
 
-_NAME = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|(?:api|access|secret|private)[._-]?key)"
-_SECRET_NAME = re.compile(rf"({_NAME}|_KEY)$")
-# What is secret by its look, wherever it comes from. Each hides its first group, in linear time.
+# Credentials that a subject may print though no object or argument held them. Each hides its first group.
 _SHAPES = [
     re.compile(r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z))"),
     re.compile(r"(?<![\w-])(eyJ[\w-]{5,}+\.[\w-]{5,}+\.[\w-]*+)"),
     re.compile(r"\b(?:Bearer|Basic) ((?![a-z]+(?![\w.~+/-]))[\w.~+/-]{8,}+=*)"),
     re.compile(r"""://[^\s/:@]*+:([^\s/"']+)@"""),
-    re.compile(rf"""(?:{_NAME}|_KEY)(?:=\\?["']?|\\?": ?\\?")(?!true\b|false\b|[$=<{{])([^\s"'\\]++)"""),
     re.compile(r"\A\[\d+ earlier bytes left out\]\n(\S++)"),  # it can begin in the middle of a secret
 ]
 _ATOM = re.compile(r"[^\W_]+")
@@ -41,10 +38,6 @@ _NAME_IN_TEXT = re.compile(r"\w[\w.-]*\w")
 _BASE64 = re.compile(r"[A-Za-z\d+/]{8,}")
 _BLOB = re.compile(r"([A-Za-z\d+/]{64})[A-Za-z\d+/]{192,}")
 _VERSION = re.compile(r"v?\d{1,4}(\.\d{1,4})+(:\d{1,5})?")  # or an address
-
-
-def names_a_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
 
 
 def _assigned(field: str) -> Iterator[str]:
@@ -102,7 +95,7 @@ class _Values:
             while self.queue:
                 value, is_secret = self.queue.popleft()
                 chunks = value.split()
-                if is_secret or (len(chunks) == 1 and not value.startswith("-")):
+                if is_secret or (len(chunks) == 1 and ("=" in value or not value.startswith("-"))):
                     self._add(value.strip(), is_secret=is_secret)
                 for start, end in _shaped(value):
                     self._add(value[start:end], is_secret=True)
@@ -117,7 +110,7 @@ class _Values:
             return True
         return not self._is_secret[value] and all(
             not piece or piece in self.public or is_word(piece) or _VERSION.fullmatch(piece)
-            for piece in re.split("[/=]", value)
+            for piece in value.split("/")
         )
 
     def occurrences(self, text: str) -> Iterator[Span]:
@@ -152,7 +145,7 @@ def learn_random_parts(value: str) -> None:
     learn(" ".join(_ATOM.findall(value)) + " .")
 
 
-def learn_given(name: str, value: str, folder: Path) -> None:
+def learn_given(value: str, folder: Path, *, is_secret: bool = False) -> None:
     """Learn an argument or a variable. Where it names a file or a folder that exists, that stays readable."""
 
     def unknown_end(match: re.Match[str]) -> str:
@@ -165,7 +158,7 @@ def learn_given(name: str, value: str, folder: Path) -> None:
 
     with contextlib.suppress(ValueError):  # a NUL, which no path has
         value = re.sub(r"""[^\s=:,;'"]+""", unknown_end, value)
-    learn(value, is_secret=names_a_secret(name))
+    learn(value, is_secret=is_secret)
 
 
 def publish(names: Iterable[str]) -> None:
@@ -213,4 +206,4 @@ def _without(value: str, spans: list[Span]) -> str:
     return "".join([*parts, value[done:]])
 
 
-publish([HIDDEN, HIDDEN.strip("<>")])
+publish([HIDDEN, HIDDEN.strip("<>"), "killpoint"])

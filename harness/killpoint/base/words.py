@@ -31,4 +31,4 @@ def is_word(text: str) -> bool:
 
 def is_plain(text: str) -> bool:
     """Whether it is words, with nothing but ordinary punctuation between them."""
-    return all(map(is_word, re.findall(r"""[^\s.,:;/='"()\[\]{}_-]+""", text)))
+    return all(map(is_word, re.findall(r"""[^\s.,:;/\\='"()\[\]{}_-]+""", text)))

@@ -7,8 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from killpoint.base import redact
 from killpoint.base.errors import UsageError
 from killpoint.cli import options as o
+
+
+def _show(what: str) -> None:
+    from killpoint.report.text import printable
+
+    print(printable(redact.text(what)), file=sys.stderr)
 
 
 def _ask(what: str) -> None:
@@ -55,7 +62,7 @@ def replay(
 
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
-    stored = replays.load(folder, trial, command=command or (), confirm=(lambda what: None) if yes else _ask)
+    stored = replays.load(folder, trial, command=command or (), confirm=_show if yes else _ask)
     place, named = replays.as_stored(sites.parse(site), stored)
     if keep and place.cluster == "existing":
         raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")

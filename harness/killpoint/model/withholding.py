@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import hashlib
-import itertools
 import json
 import os
 import re
@@ -28,6 +27,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)
 _IN_ANNOTATION = re.compile(r"placeholderTimeoutInSeconds=\d{1,6}")
 _IN_STATE = re.compile(r"(?i)(failed|failure)\Z")
 _EDIT = re.compile(r"\bedit=\w*:\s*(?=\{)")
+_LONG_WORD = 8  # a variable set for the job is hidden from this length on, even if it reads as a word
 _started: set[str] = set()
 _whole: dict[tuple[str, str], Object] | None = None  # by UID and resource version
 
@@ -58,14 +58,15 @@ def learn_job(job: Job) -> None:
     redact.publish([job.subject, job.name, job.version, *job.env])
     if has_started(job):
         return
-    # pytest's variable names the running test, which a message has to be able to do.
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-    for name, value in (*inherited.items(), *job.env.items()):
-        redact.learn_given(name, value, job.folder)
-    for words in commands(job).values():
-        redact.publish(words[:1])
-        for before, word in itertools.pairwise(words):
-            redact.learn_given(before if before.startswith("-") else "", word, job.folder)
+    for name, value in os.environ.items():
+        if name != "PYTEST_CURRENT_TEST":  # a message has to be able to name the running test
+            redact.learn_given(value, job.folder)
+    for value in job.env.values():
+        redact.learn_given(value, job.folder, is_secret=len(value) >= _LONG_WORD)
+    for program, *arguments in commands(job).values():
+        redact.publish([program])
+        for argument in arguments:
+            redact.learn_given(argument, job.folder)
     _started.add(_identity(job))
 
 
@@ -73,12 +74,8 @@ def learn_manifest(obj: Any, kind: str = "") -> None:
     """Learn the values of an object or a patch that the server may refuse, and quote in its error."""
     if not isinstance(obj, dict):
         obj = {"": obj}
-    Withholding("").patch(
-        obj,
-        objects.group_kind(
-            {"apiVersion": str(obj.get("apiVersion", "")), "kind": str(obj.get("kind", kind))}
-        ),
-    )
+    group = str(obj.get("apiVersion", "")).rpartition("/")[0]
+    Withholding("").patch(obj, f"{group}/{obj.get('kind', kind)}")
 
 
 def keep_whole_objects() -> None:
@@ -136,9 +133,9 @@ class Withholding:
             if key == "binaryData" or (kind, key) == ("/Secret", "data"):
                 return {name: self._encoded(value, kind == "/Secret") for name, value in part.items()}
             if key == "stringData":
-                return {name: self._walk(value, None, "secret", 1) for name, value in part.items()}
+                return {name: self._secret(value) for name, value in part.items()}
             if key == "data":
-                return {name: self._file(name, value) for name, value in part.items()}
+                return {name: self._file(value) for name, value in part.items()}
         return self._walk(part, allowed_fields.of_part(kind, key, part), key, 0)
 
     def _walk(self, value: Any, allowed: Table | Test | None, name: str, depth: int) -> Any:
@@ -147,11 +144,7 @@ class Withholding:
         if depth > limits.DEPTH:
             return self._withheld(json.dumps(value, default=str, skipkeys=True), name)
         if isinstance(value, list):
-            kept = []
-            for before, item in zip([None, *value], value, strict=False):
-                follows_option = isinstance(before, str) and before.startswith("-")
-                kept.append(self._walk(item, allowed, str(before) if follows_option else name, depth + 1))
-            return kept
+            return [self._walk(item, allowed, name, depth + 1) for item in value]
         if isinstance(value, dict):
             return self._mapping(value, allowed if isinstance(allowed, dict) else {}, depth)
         text = str(value)
@@ -174,9 +167,7 @@ class Withholding:
                 redact.publish(kept[key])
                 continue
             allowed = table.get(key) or table.get("*") or allowed_fields.COUNTS.get(key)
-            kept[key] = self._walk(
-                item, allowed, str(value.get("name")) if key == "value" else key, depth + 1
-            )
+            kept[key] = self._walk(item, allowed, key, depth + 1)
         redact.publish(kept)
         return kept
 
@@ -189,19 +180,23 @@ class Withholding:
         timeout = _IN_ANNOTATION.search(value) if isinstance(value, str) else None
         return f"{kept} {timeout[0]}" if timeout else kept
 
-    def _file(self, name: str, value: Any) -> Any:
+    def _file(self, value: Any) -> Any:
         """A value of a ConfigMap. A pod's manifest stays one, as JSON."""
         if isinstance(value, str) and "containers" in value and (template := _pod_template(value)):
             redact.learn_random_parts(value)  # its comments
-            return json.dumps(self._walk(template, None, name, 0))
-        return self._walk(value, None, name, 1)
+            return json.dumps(self._walk(template, None, "", 0))
+        return self._walk(value, None, "", 1)
+
+    def _secret(self, value: Any) -> Any:
+        redact.learn(str(value), is_secret=True)
+        return self._walk(value, None, "", 1)
 
     def _encoded(self, value: Any, is_secret: bool) -> Any:
         try:
             raw = base64.b64decode(value, validate=True)
         except (ValueError, TypeError):
-            return self._walk(value, None, "secret", 1)
-        _learn_bytes(raw, is_secret=is_secret)
+            return self._secret(value)
+        redact.learn(raw.decode(errors="replace"), is_secret=is_secret)
         redact.learn(value)
         return self._digest(raw)
 
@@ -209,7 +204,7 @@ class Withholding:
         if name in ("image", "imageID"):
             redact.learn_random_parts(text)
         else:
-            redact.learn(text, is_secret=redact.names_a_secret(name))
+            redact.learn(text, is_secret=name == "value" and len(text) >= _LONG_WORD)  # as in `env`
         return self._digest(text.encode(errors="surrogatepass"))
 
     def _digest(self, raw: bytes) -> str:
@@ -226,14 +221,3 @@ def _pod_template(text: str) -> Object | None:
     with contextlib.suppress(RecursionError):
         return objects.pod_template({"apiVersion": "v1", "kind": "ConfigMap", "data": {"": text}})
     return None
-
-
-def _is_text(raw: bytes) -> bool:
-    return not re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]", raw.decode(errors="replace"))
-
-
-def _learn_bytes(raw: bytes, *, is_secret: bool) -> None:
-    if _is_text(raw):
-        redact.learn(raw.decode(), is_secret=is_secret)
-    else:
-        redact.learn(b" ".join(re.findall(rb"[!-~]{8,}", raw)).decode())

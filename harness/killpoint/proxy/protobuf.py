@@ -30,6 +30,8 @@ def _each_field(data: bytes) -> Iterator[tuple[int, bytes]]:
                 _, position = _varint(data, position)
             elif tag & 7 == 2:
                 size, position = _varint(data, position)
+                if position + size > len(data):
+                    return
                 yield tag >> 3, data[position : position + size]
                 position += size
             else:

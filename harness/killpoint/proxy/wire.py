@@ -100,10 +100,13 @@ def read(body: bytes) -> dict[str, Any]:
 
 
 def contents(body: bytes) -> Any:
-    """All the values in a request's body: an object, a JSON patch, or the strings of a protobuf message."""
+    """All the values in a request's body: its JSON, the strings of a protobuf message, or else its text."""
     if body.startswith(protobuf.MAGIC):
         return list(protobuf.strings(body.removeprefix(protobuf.MAGIC)))
-    return read(body) or body.decode(errors="replace")
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")
 
 
 def metadata(body: bytes) -> dict[str, str]:

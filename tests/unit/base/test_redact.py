@@ -30,7 +30,7 @@ def nothing_learnt(monkeypatch):
         ("<name>a</name><value>%</value>", "a1/b2+c3/d4"),
         ("https://%@example.com/etl", "Tk93hhRp20aa"),
         ("postgres://bob:%@db/a", "swordfish"),
-        ("run --token=% now", "swordfish"),
+        ("run --token=% now", "hunter2"),
         ('{"a": ["%", 1]}', "80417263"),
     ],
 )
@@ -52,6 +52,7 @@ def test_a_part_of_a_value_is_hidden_in_each_form(around, secret):
         "dial tcp 127.0.0.1:6443: connect: connection refused",
         'no matches for kind "PodGroup" in version "scheduling.volcano.sh/v1beta1"',
         "unknown flag: --dry-run",
+        r'Invalid value: "{\"metadata\": {\"name\": true}}"',
     ],
 )
 def test_words_and_public_names_stay(text):
@@ -77,7 +78,7 @@ def test_a_value_that_is_known_to_be_secret_is_hidden_though_it_is_words():
 def test_a_path_stays_as_far_as_it_exists(tmp_path):
     (tmp_path / "job1.yaml").touch()
     for value in ("--file=job1.yaml", f"{tmp_path}/Zq7mWd41xk", "/Hd82nnVe57bb"):
-        redact.learn_given("", value, tmp_path)
+        redact.learn_given(value, tmp_path)
     shown = redact.text(f"job1.yaml {tmp_path}/Zq7mWd41xk /Hd82nnVe57bb")
     assert shown == f"job1.yaml {tmp_path}/{HIDDEN} {HIDDEN}"
 
@@ -85,8 +86,6 @@ def test_a_path_stays_as_far_as_it_exists(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "secret"),
     [
-        ("--conf spark.ssl.keyPassword=% --b", "p,w&1"),
-        ('{"a":1,"accessToken":"%","b":2}', "abc"),
         ("sent Bearer % to it", "abc.def-123"),
         ("got %, expired", "eyJhbGciOiJub25lIn0.eyJzdWIiOiJ0ZXN0In0.bWFkZS11cA"),
         ("before\n%\nafter", PEM),

@@ -9,9 +9,12 @@ import pytest
 import yaml
 from planting import Planter, encoded
 
+from killpoint import checks, extensions
 from killpoint.base import redact
 from killpoint.kube import objects
 from killpoint.model import gangs, outcomes, withholding
+from killpoint.model.history import History, Version
+from killpoint.model.job import Job
 from killpoint.model.withholding import Withholding, is_digest
 from killpoint.proxy import wire
 from killpoint.results import verdicts
@@ -45,11 +48,11 @@ def test_no_planted_value_is_kept_or_stays_in_text(seed):
 
 @pytest.mark.parametrize("file", GOLDEN, ids=lambda file: file.name.removesuffix(".json.gz"))
 def test_withholding_changes_no_verdict(file, tmp_path):
-    checks = json.loads(file.with_name(file.name.replace(".json.gz", ".verdict.json")).read_text())["checks"]
+    names = json.loads(file.with_name(file.name.replace(".json.gz", ".verdict.json")).read_text())["checks"]
 
     def judged(data):
         (tmp_path / "history.json").write_text(json.dumps(data))
-        return verdicts.judge(Store(tmp_path).history("history.json"), checks, [], id="t", suite="s")
+        return verdicts.judge(Store(tmp_path).history("history.json"), names, [], id="t", suite="s")
 
     data = json.loads(gzip.decompress(file.read_bytes()))
     whole = judged(data)
@@ -149,3 +152,28 @@ def test_an_edit_keeps_its_allowed_fields():
     hidden = withholding.without_edits('edit=root:{"spec": {"url": "a+b}"}}+kill-after,edit=root:{"a": "b')
     assert hidden == 'edit=root:{"spec":{"url":"<hidden>"}}+kill-after,edit=root:<hidden>'
     assert withholding.without_edits(hidden) == hidden
+
+
+def test_a_secret_or_a_variable_is_hidden_though_it_reads_as_a_word():
+    env = [{"name": "A", "value": "swordfish"}, {"name": "B", "value": "install"}]
+    kept("Pod", spec={"containers": [{"env": env, "args": ["progress", "--key=changeme"]}]})
+    kept("Secret", data={"a": encoded("hunter")})
+    shown = redact.text("install in progress: swordfish hunter --key=changeme")
+    assert shown == "install in progress: <hidden> <hidden> <hidden>"
+
+
+def test_a_users_check_reads_whole_objects_and_its_words_are_scrubbed(monkeypatch, tmp_path):
+    monkeypatch.setattr(withholding, "_whole", None)
+    monkeypatch.setattr(checks, "CHECKS", {})
+
+    @extensions.check("mine")
+    def mine(record):
+        return [
+            (obj, f"has {obj['data']['a']}") for obj in record.objects if obj["data"]["a"] == "Zq7mWd41xk"
+        ]
+
+    obj = kept("ConfigMap", metadata={"resourceVersion": "1", "namespace": "kp-1"}, data={"a": "Zq7mWd41xk"})
+    job = Job(subject="a", command=["a"], folder=tmp_path)
+    history = History(job=job, scenario="a", namespace="kp-1", settle=1, timeout=1)
+    history.versions.append(Version(at=0, deleted=False, object=obj))
+    assert [violation.summary for violation in checks.CHECKS["mine"](history).violations] == ["has <hidden>"]
