@@ -107,6 +107,17 @@ def test_without_its_server_the_reference_starts_afresh(waiting, start, forks, t
     assert "no-rollback" in runner.close()
 
 
+def test_a_runner_that_forks_tells_its_life_and_its_output(forks, tmp_path):
+    job = Job(subject="a", name="a", folder=tmp_path, command=[REFERENCE, "defects"])
+    runner = CommandRunner(job, str, forks)
+    assert (runner.alive(), runner.output()) == (False, "")
+    runner.start({"kubeconfig": "config"})
+    until(lambda: not runner.alive())
+    assert runner.poll() == 0
+    assert "no-rollback" in runner.output()
+    runner.close()
+
+
 def test_no_other_program_is_forked(forks, tmp_path):
     (namesake := tmp_path / "killpoint-reference").write_text("#!/bin/sh\nexit 42\n")
     namesake.chmod(0o755)
