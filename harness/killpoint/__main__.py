@@ -2,19 +2,20 @@
 
 import sys
 
-from killpoint.base import interrupts
+from killpoint.base import console, interrupts
 from killpoint.base.errors import ExitStatus
 
 
 def main() -> None:
-    try:
-        with interrupts.raised():
-            from killpoint import cli
+    with console.guarded():
+        try:
+            with interrupts.raised():
+                from killpoint import cli
 
-            cli.main()
-    except KeyboardInterrupt:
-        print("killpoint: interrupted", file=sys.stderr)
-        sys.exit(ExitStatus.NO_ANSWER)
+                cli.main()
+        except KeyboardInterrupt:
+            print("killpoint: interrupted", file=sys.stderr)
+            sys.exit(ExitStatus.NO_ANSWER)
 
 
 if __name__ == "__main__":

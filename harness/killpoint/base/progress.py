@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import TextIO
 
+from killpoint.base.console import printable
+
 QUIET_SECONDS = 2.0
 LINE_SECONDS = 20.0
 _LONG_SECONDS = 20  # a step expected to take this long is announced at once
@@ -21,7 +23,7 @@ def _duration(seconds: float) -> str:
 class Step:
     def __init__(self, title: str, estimate: float | None, only_if_long: bool) -> None:
         self._only_if_long = only_if_long
-        self._title = title
+        self._title = printable(title)
         self._estimate = estimate
         self._detail = ""
         self._began = time.monotonic()
@@ -29,7 +31,7 @@ class Step:
         self._outcome = "stopped after"
 
     def update(self, detail: str) -> None:
-        self._detail = detail
+        self._detail = printable(detail)
 
     def estimate(self, seconds: float) -> None:
         self._estimate = seconds

@@ -1,12 +1,13 @@
 """The `killpoint` command. It imports little until it has work, so that --help is quick."""
 
-import io
 import sys
+from typing import Annotated
 
 import typer
 
 from killpoint.base.errors import ExitStatus, KillpointError
 from killpoint.cli import accept, cluster, doctor, judge, replay, report, run, sweep
+from killpoint.cli.commands import Merges, StartsProcesses, Writes
 
 _TYPERS_INTERRUPT = 130
 
@@ -18,19 +19,35 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run.run)
-app.command(context_settings={"allow_interspersed_args": False})(sweep.sweep)
-app.command()(replay.replay)
-app.command()(judge.judge)
+app.command(cls=StartsProcesses)(run.run)
+app.command(cls=StartsProcesses, context_settings={"allow_interspersed_args": False})(sweep.sweep)
+app.command(cls=StartsProcesses)(replay.replay)
+app.command(cls=Writes)(judge.judge)
 app.command()(accept.accept)
-app.command()(report.report)
-app.command()(doctor.doctor)
+app.command(cls=Merges)(report.report)
+app.command(cls=StartsProcesses)(doctor.doctor)
 app.add_typer(cluster.app, name="cluster")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"killpoint {metadata.version('killpoint')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale must not turn a verdict into a crash
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SystemExit as ending:

@@ -7,6 +7,7 @@ import typer
 
 from killpoint.base.errors import ExitStatus, KillpointError, UsageError
 from killpoint.cli import options as o
+from killpoint.cli.commands import StartsProcesses
 
 app = typer.Typer(
     help="Keep a cluster between commands. They use it for as long as it is up.",
@@ -25,7 +26,7 @@ def _back_ends(cluster: str | None) -> tuple[str, ...]:
     return (cluster,) if cluster else ("local", "kind")
 
 
-@app.command()
+@app.command(cls=StartsProcesses)
 @o.with_site
 def up(site: o.SiteValues, with_: o.With = None) -> None:
     """Start one, with these schedulers. Others are installed when a job first needs them."""

@@ -28,11 +28,11 @@ def _title(sweep: Sweep) -> str:
 
 
 def show_plan(sweep: Sweep, size: str) -> None:
-    print(terminal.printable(f"{_title(sweep)}: {size}\n"), end="", flush=True)  # sweeps plan side by side
+    print(f"{_title(sweep)}: {size}\n", end="", flush=True)  # sweeps plan side by side
 
 
 def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:
-    print(terminal.printable(f"{_title(sweep)}: {terminal.tally(trials)}"), flush=True)
+    print(f"{_title(sweep)}: {terminal.tally(trials)}", flush=True)
 
 
 def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
@@ -50,5 +50,5 @@ def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
     if run.report.trials:
         print(f"\n{terminal.render(run.report, run.store.folder)}", flush=True)
     for message in run.report.errors:
-        print(terminal.printable(f"killpoint: {message}"), file=sys.stderr)
+        print(f"killpoint: {message}", file=sys.stderr)
     sys.exit(ExitStatus.USAGE if usage else run.report.status(strict=strict))

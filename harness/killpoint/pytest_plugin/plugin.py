@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from killpoint.pytest_plugin.session import Session
     from killpoint.pytest_plugin.sweeper import Sweeper
 
+pytest_plugins = ["killpoint.pytest_plugin.output"]
+
 
 class Ending(NamedTuple):
     """How the run of one process ended. An xdist worker sends it as a plain tuple."""

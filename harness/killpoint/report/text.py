@@ -1,12 +1,12 @@
 """The words that all formats share."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from killpoint.base.console import printable as printable
 from killpoint.checks.base import Violation
 from killpoint.model import steps
 from killpoint.results.models import Environment, Finding, Report, Shard, TrialResult
@@ -16,13 +16,6 @@ Item = TypeVar("Item")
 
 WORST_FIRST = ("fail", "inconclusive", "known", "pass", "skipped")
 _WORDS = {"fail": "FAIL", "inconclusive": "INCONCLUSIVE", "known": "known failure"}
-# What drives a terminal, turns text round, or cannot be written in UTF-8 or XML.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """A subject's names and output stay text: what could do more is shown as its escape."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def line(text: str) -> str:
