@@ -54,7 +54,7 @@ def replay(
 
     A command that this user has not run before is shown first, and needs a yes.
     """
-    from killpoint.cli import conduct
+    from killpoint.cli import execution
     from killpoint.config import sites
     from killpoint.engine import replays
     from killpoint.engine.run import Options, Run
@@ -66,7 +66,9 @@ def replay(
     place, named = replays.as_stored(sites.parse(site), stored)
     if keep and place.cluster == "existing":
         raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")
-    started = Run(Options(out, named, place, None, known_failures, conduct.command()), [stored.history.job])
+    started = Run(
+        Options(out, named, place, None, known_failures, execution.command_line()), [stored.history.job]
+    )
 
     def play_and_keep() -> None:
         (kept := Kept(place.cluster)).up(started.options.site)
@@ -78,4 +80,4 @@ def replay(
             f"  kubectl --kubeconfig {shlex.quote(str(kept.kubeconfig))} --namespace {namespace} get all"
         )
 
-    conduct.conduct(started, play_and_keep if keep else lambda: replays.play(started, stored), strict=False)
+    execution.execute(started, play_and_keep if keep else lambda: replays.play(started, stored), strict=False)

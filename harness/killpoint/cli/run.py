@@ -32,7 +32,7 @@ def run(
     The suites are owner-references, garbage-collection, placeholders, recovery-order and flavor-persistence.
     """
     tuning.load_engine(site)
-    from killpoint.cli import conduct, suite_runner
+    from killpoint.cli import execution, suite_runner
     from killpoint.config import conformance, settings, sites
     from killpoint.engine.run import Options, Run
 
@@ -45,8 +45,14 @@ def run(
         for job in chosen
     ]
     options = Options(
-        out, named or (), sites.parse(site), jobs, known_failures, conduct.command(), settings.shard(shard)
+        out,
+        named or (),
+        sites.parse(site),
+        jobs,
+        known_failures,
+        execution.command_line(),
+        settings.shard(shard),
     )
     started = Run(options, chosen)
-    started.on_sweep = conduct.show_sweep
-    conduct.conduct(started, lambda: suite_runner.run(started, chosen, files), strict=strict)
+    started.on_sweep = execution.show_sweep
+    execution.execute(started, lambda: suite_runner.run(started, chosen, files), strict=strict)

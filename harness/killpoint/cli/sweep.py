@@ -76,7 +76,7 @@ def sweep(
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
     tuning.load_engine(site)
-    from killpoint.cli import conduct
+    from killpoint.cli import execution
     from killpoint.config import conformance, settings, sites
     from killpoint.engine import default_sweeps
     from killpoint.engine.run import Options, Run
@@ -115,11 +115,11 @@ def sweep(
         for job in settings.timed(conformance.only(found, only), settle, timeout)
     ]
     sweeps = [each for job in found for each in default_sweeps.sweeps(job, name_job=len(found) > 1)]
-    options = Options(out, named or (), sites.parse(site), jobs, known_failures, conduct.command())
+    options = Options(out, named or (), sites.parse(site), jobs, known_failures, execution.command_line())
     started = Run(options, found)
     if len(sweeps) > 1:
-        started.on_sweep = conduct.show_sweep
-    started.on_plan = conduct.show_plan
+        started.on_sweep = execution.show_sweep
+    started.on_plan = execution.show_plan
     for job in found:
         if job.is_operator and not default_sweeps.can_finish(job):
             started.writer.leave_out(
@@ -132,4 +132,4 @@ def sweep(
         if confirm:
             started.confirm(confirm)
 
-    conduct.conduct(started, work, strict=strict)
+    execution.execute(started, work, strict=strict)

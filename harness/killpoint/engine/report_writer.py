@@ -39,7 +39,7 @@ class ReportWriter:
 
     def leave_out(self, job: Job, remark: str) -> None:
         """Name something that was not swept."""
-        if (line := f"{text.who(job.subject, job.name)}: {remark}") not in self._report.unreached:
+        if (line := f"{text.job_title(job.subject, job.name)}: {remark}") not in self._report.unreached:
             self._report.unreached.append(line)
 
     def fail(self, reason: str) -> None:

@@ -16,7 +16,7 @@ def _add(parent: Element, tag: str, content: str = "", /, **attributes: str) -> 
 
 
 def _trial(suite: Element, trial: TrialResult, folder: Path) -> None:
-    group = f"{trial.suite}.{text.who(trial.subject, trial.job)}"
+    group = f"{trial.suite}.{text.job_title(trial.subject, trial.job)}"
     case = _add(suite, "testcase", classname=group, name=trial.id, time=f"{trial.seconds:.2f}")
     details = [
         f"{v.check}: {v.kind} {v.name} {v.summary}. {v.message}" + (f" Known: {v.known}" if v.known else "")
@@ -60,7 +60,7 @@ def render(report: Report, folder: Path) -> str:
         suite = add_suite(name)
         for trial in trials:
             _trial(suite, trial, folder)
-    if troubles := text.troubles(report):
+    if troubles := text.run_problems(report):
         case = _add(add_suite("killpoint"), "testcase", classname="killpoint", name="run", time="0")
         _add(case, "error", "\n".join(troubles), message="; ".join(troubles), type="no full answer")
     for element in (root, *root):

@@ -62,7 +62,7 @@ def _finding(finding: Finding, folder: Path) -> str:
     word = "KNOWN" if violation.known else "FAIL"
     ids = ", ".join(finding.trials[:8]) + (", …" if len(finding.trials) > 8 else "")
     facts = [
-        f"job: {text.who(finding.subject, finding.job)}",
+        f"job: {text.job_title(finding.subject, finding.job)}",
         f"{len(finding.trials)} of {finding.out_of} trials: {ids}",
         *([f"also fails: {', '.join(finding.checks[1:])}"] if finding.checks[1:] else []),
         *([text.rate(finding)] if finding.replays else []),
@@ -78,7 +78,7 @@ def _finding(finding: Finding, folder: Path) -> str:
 
 def _unanswered(trials: Sequence[TrialResult]) -> str:
     first = trials[0]
-    lead = f"**{first.verdict.upper()}** {escape(f'{text.some(trials)}: {first.reason}')}"
+    lead = f"**{first.verdict.upper()}** {escape(f'{text.trial_ids(trials)}: {first.reason}')}"
     return f"{lead}\n\n{block(first.output)}" if first.output else lead
 
 
@@ -90,7 +90,7 @@ def render(report: Report, folder: Path) -> str:
     blocks = [
         f"# killpoint: {text.headline(report)[1]}",
         escape(": ".join(filter(None, [text.subjects(report), text.tally(report.trials)]))),
-        section("## Why there is no full answer", bullets(text.troubles(report))),
+        section("## Why there is no full answer", bullets(text.run_problems(report))),
         section("## Findings", *_first([_finding(finding, folder) for finding in report.findings])),
         section("## Known failures that no longer occur", bullets(report.fixed)),
         section("## Inconclusive and skipped", *_first([*map(_unanswered, text.unanswered(report.trials))])),

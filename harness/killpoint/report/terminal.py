@@ -7,10 +7,10 @@ from pathlib import Path
 from tabulate import tabulate
 
 from killpoint.report import text
-from killpoint.report.text import line, printable, tally, who
+from killpoint.report.text import job_title, line, printable, tally
 from killpoint.results.models import Finding, Report, TrialResult
 
-__all__ = ["printable", "render", "tally", "who"]
+__all__ = ["job_title", "printable", "render", "tally"]
 
 _WIDTH = 100
 
@@ -45,7 +45,7 @@ def _finding(finding: Finding, folder: Path, *, name_job: bool) -> str:
         _wrapped(violation.message),
     ]
     if name_job:
-        lines.append(line(f"  job: {who(finding.subject, finding.job)}"))
+        lines.append(line(f"  job: {job_title(finding.subject, finding.job)}"))
     elif len(finding.trials) <= 8:
         lines.append(_wrapped(f"trials: {', '.join(finding.trials)}"))
     if others := finding.checks[1:]:
@@ -60,7 +60,7 @@ def _finding(finding: Finding, folder: Path, *, name_job: bool) -> str:
 
 def _unanswered(trials: Sequence[TrialResult]) -> str:
     first = trials[0]
-    lines = [line(f"{first.verdict.upper()} {text.some(trials)}"), _wrapped(first.reason)]
+    lines = [line(f"{first.verdict.upper()} {text.trial_ids(trials)}"), _wrapped(first.reason)]
     if first.output:
         lines += ["  its output ends:", *(f"  | {each[:300]}" for each in first.output.splitlines())]
     return "\n".join(lines)

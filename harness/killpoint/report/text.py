@@ -47,7 +47,7 @@ def tally(trials: Sequence[TrialResult]) -> str:
     return counted(Counter(trial.outcome for trial in trials))
 
 
-def who(subject: str, job: str) -> str:
+def job_title(subject: str, job: str) -> str:
     return subject if job in ("", subject) else f"{subject} {job}"
 
 
@@ -73,7 +73,7 @@ def replay(folder: Path, trial_id: str) -> str:
     return shlex.join(["killpoint", "replay", str(folder), trial_id])
 
 
-def some(trials: Sequence[TrialResult]) -> str:
+def trial_ids(trials: Sequence[TrialResult]) -> str:
     return trials[0].id + (f" and {len(trials) - 1} more" if len(trials) > 1 else "")
 
 
@@ -83,7 +83,7 @@ def unanswered(trials: Sequence[TrialResult]) -> list[list[TrialResult]]:
     return list(grouped(wanted, lambda trial: (trial.verdict, trial.reason)).values())
 
 
-def troubles(report: Report) -> list[str]:
+def run_problems(report: Report) -> list[str]:
     """Why the run as a whole gives no full answer."""
     if not report.complete:
         return ["the run was cut short", *report.errors]
@@ -134,6 +134,6 @@ def figures(trials: Sequence[TrialResult]) -> str:
 def summary(trials: Sequence[TrialResult]) -> list[list[str]]:
     """For each suite and job: the suite, the job, the scheduler, the tally and what was measured."""
     suites = list(dict.fromkeys(trial.suite for trial in trials))
-    groups = grouped(trials, lambda t: (t.suite, who(t.subject, t.job), t.scheduler))
+    groups = grouped(trials, lambda t: (t.suite, job_title(t.subject, t.job), t.scheduler))
     rows = [[*key, tally(group), figures(group)] for key, group in groups.items()]
     return sorted(rows, key=lambda row: suites.index(row[0]))

@@ -82,5 +82,5 @@ def load(folders: Sequence[Path], out: Path) -> list[Input]:
     every = [(run.folder, run.report) for run in runs]
     for number, run in enumerate(runs, 1):
         run.number = number
-        run.gaps = text.troubles(run.report) + shards.gaps(run.folder, run.report, every)
+        run.gaps = text.run_problems(run.report) + shards.gaps(run.folder, run.report, every)
     return runs

@@ -60,7 +60,7 @@ def gaps(folder: Path, report: Report, every: Sequence[tuple[Path, Report]]) -> 
         found += [
             f"shard {index} of {count} gives no full answer"
             for index, part in parts
-            if part is not report and text.troubles(part)
+            if part is not report and text.run_problems(part)
         ]
     if _WORKER.fullmatch(folder.name):
         found += [

@@ -11,7 +11,7 @@ from killpoint.report import terminal
 from killpoint.results.models import TrialResult
 
 
-def command() -> list[str]:
+def command_line() -> list[str]:
     """This command line, without where its results go."""
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
@@ -24,7 +24,7 @@ def command() -> list[str]:
 
 
 def _title(sweep: Sweep) -> str:
-    return f"{sweep.suite}: {terminal.who(sweep.job.subject, sweep.job.name)}, {sweep.scenario.name}"
+    return f"{sweep.suite}: {terminal.job_title(sweep.job.subject, sweep.job.name)}, {sweep.scenario.name}"
 
 
 def show_plan(sweep: Sweep, size: str) -> None:
@@ -35,7 +35,7 @@ def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:
     print(f"{_title(sweep)}: {terminal.tally(trials)}", flush=True)
 
 
-def conduct(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
+def execute(run: Run, work: Callable[[], object], *, strict: bool) -> NoReturn:
     complete, usage = False, False
     try:
         work()
