@@ -177,3 +177,24 @@ def test_a_users_check_reads_whole_objects_and_its_words_are_scrubbed(monkeypatc
     history = History(job=job, scenario="a", namespace="kp-1", settle=1, timeout=1)
     history.versions.append(Version(at=0, deleted=False, object=obj))
     assert [violation.summary for violation in checks.CHECKS["mine"](history).violations] == ["has <hidden>"]
+
+
+def test_what_places_and_admits_a_pod_stays():
+    spec = {
+        "nodeSelector": {"example.com/pool": "a100-80gb"},
+        "tolerations": [
+            {"key": "nvidia.com/gpu", "operator": "Equal", "value": "a100", "effect": "NoSchedule"}
+        ],
+        "schedulingGates": [{"name": "kueue.x-k8s.io/admission"}],
+        "containers": [{"name": "main", "resources": {"requests": {"cpu": "1500m", "memory": "1Gi"}}}],
+    }
+    template = {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "team-7"}}, "spec": spec}
+    assignment = {"name": "main", "flavors": {"cpu": "spot-2"}, "resourceUsage": {"cpu": "3"}, "count": 2}
+    status = {"admission": {"clusterQueue": "team-7", "podSetAssignments": [assignment]}}
+    for kind, api_version, fields in [
+        ("Pod", "v1", {"spec": spec}),
+        ("PodTemplate", "v1", {"template": template}),
+        ("StatefulSet", "apps/v1", {"spec": {"replicas": 2, "template": template}}),
+        ("Workload", "kueue.x-k8s.io/v1beta2", {"spec": {"queueName": "team-7"}, "status": status}),
+    ]:
+        assert fields.items() <= kept(kind, api_version=api_version, **fields).items()
