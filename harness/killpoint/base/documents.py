@@ -69,21 +69,29 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
 
 
+class Decoded(yaml.reader.Reader):
+    """A file's text as PyYAML decodes it. `buffer` starts with any byte order mark, and ends with a NUL."""
+
+    buffer: str
+
+    def check_printable(self, data: str) -> None:
+        """Left to the parser, since JSON may hold characters that YAML may not."""
+
+
 def read_text(path: Path, mib: int = limits.INPUT_MIB) -> str:
     try:
-        raw = limits.read(path, mib)
-        return raw.decode(json.detect_encoding(raw))  # YAML has JSON's encodings, told apart in the same way
+        return Decoded(limits.read(path, mib)).buffer[:-1].removeprefix("\ufeff")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
+    except yaml.reader.ReaderError as error:
+        raise UsageError(f"{path}: byte {error.position} is not UTF-8. Save the file as UTF-8.") from None
 
 
 def _respell(match: re.Match[str]) -> str:
     return "\\U" + format(ord(json.loads(f'"{match[1]}"')), "08x") if match[1] else match[0]
 
 
-def _as_yaml(text: str) -> str:
+def as_yaml(text: str) -> str:
     """With the same lines. YAML has no stream of JSON values, and `cat` leaves byte order marks behind."""
     text = re.sub("(?m)^\ufeff", "", text)
     done, at = [], 0
@@ -113,6 +121,8 @@ def _syntax_errors(source: Path | str, text: str) -> Iterator[None]:
             advice = " Indent with spaces, not tabs."
         elif line.startswith("```"):
             advice = " Remove the Markdown fence."
+        elif re.search(r"(?m)^\s*(//|/\*)", "\n".join(text.splitlines()[: number + 1])):
+            advice = " JSON has no comments, and in YAML one starts with #."
         elif "nesting depth" in str(error.problem):  # some versions of libyaml get there first
             raise UsageError(f"{source}:{number + 1}: {limits.TOO_DEEP}") from None
         elif "\xa0" in text:
@@ -125,7 +135,7 @@ def _syntax_errors(source: Path | str, text: str) -> Iterator[None]:
 
 def split(text: str, source: Path | str) -> list[Document]:
     """The documents that are not empty. No value is given a meaning."""
-    text = _as_yaml(text)
+    text = as_yaml(text)
     roots: list[Any] = []
     ends: list[Any] = []
 
@@ -158,7 +168,7 @@ def _at(path: Path, node: yaml.Node) -> str:
 def _documents(path: Path, text: str) -> list[yaml.Node]:
     split(text, path)
     with _syntax_errors(path, text):
-        nodes = [node for node in yaml.compose_all(_as_yaml(text), yaml.CSafeLoader) if not _is_null(node)]
+        nodes = [node for node in yaml.compose_all(as_yaml(text), yaml.CSafeLoader) if not _is_null(node)]
     for node in nodes:
         _vet(node, path)
     return nodes
@@ -214,7 +224,7 @@ def _shapeless(where: Path | str, count: str, model: type[BaseModel]) -> UsageEr
 
 def _require_schema(node: yaml.MappingNode, path: Path) -> None:
     for key, value in node.value:
-        if key.value == "schema" and not _is_null(value) and value.value != "1":
+        if key.value == "schema" and not _is_null(value) and value.value not in ("1", "1.0"):
             raise UsageError(
                 f"{_at(path, key)}: its `schema` is not 1, the only one this killpoint reads. "
                 "Upgrade killpoint."
@@ -295,11 +305,13 @@ def _keys(model: type[BaseModel], place: Sequence[str | int]) -> list[str]:
 
 
 class _Settings(yaml.CSafeLoader):
-    """Dates and a lone `=` stay text, since JSON has no type for them."""
+    """Dates, 12:30 and a lone `=` stay text, as they do for a Go program."""
 
-
-for _tag in ("timestamp", "value"):
-    _Settings.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.rpartition(":")[2]
+        if kind in ("timestamp", "value") or (kind in ("int", "float") and ":" in node.value):
+            return node.value
+        return super().construct_object(node, deep)
 
 
 def mapping(path: Path) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Changes a known-failures file in place. The user's entries and comments stay."""
 
-import codecs
 import contextlib
 import difflib
 import fcntl
@@ -28,7 +27,6 @@ from killpoint.results import known
 from killpoint.results.known import Known
 
 _HEADER = "# Findings that killpoint accepts, each with its reason.\n"
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # The comments and markers above the content, the content, and those below it.
 _PARTS = re.compile(
     r"((?:(?: *#.*|%.*|---(?: +#.*)?| *)\n)*)((?:.*\n)*?)((?:(?: {0,2}#.*|\.\.\.|---|)\n)*)\Z"
@@ -74,10 +72,10 @@ def _replace(path: Path, text: str) -> None:
     target = path.resolve()
     draft = target.with_name(f".{target.name}.part")
     try:
-        start = target.read_bytes()[:3] if target.exists() else b""
-        mark = next(filter(start.startswith, _MARKS), b"")
+        old = documents.Decoded(target.read_bytes() if target.exists() else b"")
+        mark = "\ufeff" if old.buffer.startswith("\ufeff") else ""
         with draft.open("wb") as file:
-            file.write(mark + text.encode(_MARKS.get(mark, "utf-8")))
+            file.write((mark + text).encode(old.encoding))
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

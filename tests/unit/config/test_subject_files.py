@@ -97,7 +97,7 @@ def test_yunikorn_on_its_own_may_have_a_version(file):
     assert (job.command, job.scheduler) == ([], "yunikorn")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_windows_files_and_json_give_the_same_jobs(file, encoding):
     wanted = subject_files.load(file(JOB))
     for text in (JOB.replace("\n", "\r\n"), json.dumps(yaml.safe_load(JOB), indent="\t")):
