@@ -138,10 +138,10 @@ def test_a_run_on_a_machine_that_died_is_cleaned_up_and_a_live_one_is_not(theirs
         marker.end()
         obj = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1}
         made[marker] = theirs.api.create(marker.labelled(obj | {"metadata": {"name": f"kp-{marker.id}"}}))
-    assert not cleanup.is_needed(theirs.api, cleanup.is_silent)
+    assert not cleanup.is_needed(theirs.api, cleanup.is_expired)
     dead.annotate(run_marker.ALIVE, "0")
-    assert cleanup.is_needed(theirs.api, cleanup.is_silent)
-    cleanup.clean(theirs.api, cleanup.is_silent, wait=False)
+    assert cleanup.is_needed(theirs.api, cleanup.is_expired)
+    cleanup.clean(theirs.api, cleanup.is_expired, wait=False)
     assert [theirs.api.exists(made[marker]) for marker in (dead, live)] == [False, True]
     cleanup.clean(theirs.api, cleanup.after(live.id), wait=True)
 

@@ -35,14 +35,16 @@ def kept(home, env):
     assert down.stdout == "local: down\n"
     until(lambda: not up.descendants())
     assert not list(up.scratch.glob("killpoint-*"))
-    assert not list((home / "state").glob("*/*"))
+    assert not (home / "state" / "kept-local").exists()
 
 
 def test_a_run_uses_it_and_leaves_it_up_and_empty(kept, env, tmp_path):
-    before = len(items(kept, "namespaces"))
+    def has_no_namespace_of_ours():
+        return "namespace/kp-" not in kubectl(kept, "get", "namespaces", "-o=name")
+
     outcome = killpoint(tmp_path, *SWEEP, LEAK, env=env)
     assert outcome.faults(verdict="fail") == {"clean"} | at("kill-after", 1)
-    assert len(items(kept, "namespaces")) >= before + 2
+    until(has_no_namespace_of_ours)
     assert items(kept, "configmaps", "--all-namespaces", "--field-selector=metadata.name=settings") == []
     assert killpoint(tmp_path, "cluster", "status", env=env).status == 0
     assert kept.stat().st_mode & 0o077 == 0
@@ -51,6 +53,8 @@ def test_a_run_uses_it_and_leaves_it_up_and_empty(kept, env, tmp_path):
     assert again.status == 1
     namespace = again.stdout.partition("--namespace ")[2].split()[0]
     assert kubectl(kept, "get", "configmap", "settings", "-n", namespace, "-o=name") == "configmap/settings\n"
+    assert killpoint(tmp_path, *SWEEP, "kubectl run driver --image=busybox", env=env).status == 0
+    until(has_no_namespace_of_ours)
 
 
 def test_the_next_run_removes_what_a_killed_one_left(kept, env, tmp_path):

@@ -6,6 +6,7 @@ from killpoint.base import polling
 from killpoint.clusters import cleanup, definitions, run_marker
 from killpoint.clusters.base import Cluster
 from killpoint.clusters.run_marker import RunMarker
+from killpoint.clusters.site import Site
 from killpoint.kube import objects
 from killpoint.kube.api import Object
 
@@ -13,6 +14,10 @@ from killpoint.kube.api import Object
 class Attached(Cluster):
     marker: RunMarker | None = None  # where the cluster outlives the run
     _tidy = True
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._released: list[str] = []
 
     def _mark_run(self) -> None:
         self.lasting = True
@@ -24,7 +29,7 @@ class Attached(Cluster):
         def is_over(run_namespace: Object) -> bool:
             # A kept cluster serves one run at a time.
             is_other = objects.name(run_namespace) != run_marker.namespace_of(marker.id)
-            return is_other and (not self.shared or cleanup.is_silent(run_namespace))
+            return is_other and (not self.shared or cleanup.is_expired(run_namespace))
 
         if cleanup.is_needed(self.api, is_over):
             cleanup.clean(self.api, is_over, wait=False)
@@ -32,6 +37,7 @@ class Attached(Cluster):
     def _clean_up(self, marker: RunMarker) -> None:
         marker.end()
         if self._tidy:
+            self.api.discard(map(run_marker.namespace, self._released))  # empty, so `clean` need not look in
             cleanup.clean(self.api, cleanup.after(marker.id), wait=self.shared)
 
     def leave_as_it_is(self) -> None:
@@ -68,4 +74,4 @@ class Attached(Cluster):
         if self.shared:
             self.api.delete(run_marker.namespace(name))
         elif self.marker:
-            self.api.patch(run_marker.namespace(name), {"metadata": {"labels": {run_marker.RUN: None}}})
+            self._released.append(name)  # until the run ends, since deleting one slows the other trials

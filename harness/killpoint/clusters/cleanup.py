@@ -17,18 +17,18 @@ from killpoint.clusters.run_marker import ALIVE, COMMON, MADE, PAUSED, RUN
 from killpoint.kube import objects
 from killpoint.kube.api import MERGE_PATCH, NAMESPACES, Api, Object, Resource
 
-SILENT_SECONDS = 600  # a run whose heart has not beaten for this long is over, even with some clock skew
-_PATIENCE = 300
+EXPIRY_SECONDS = 600  # a run with no heartbeat for this long is over, even with some clock skew
+_DELETION_SECONDS = 300
 
-IsOver = Callable[[Object], bool]  # asked of a run's run_namespace
+IsOver = Callable[[Object], bool]  # asked of a run's own namespace
 
 
-def is_silent(run_namespace: Object) -> bool:
-    return time.time() - int(objects.annotations(run_namespace)[ALIVE]) > SILENT_SECONDS
+def is_expired(run_namespace: Object) -> bool:
+    return time.time() - int(objects.annotations(run_namespace)[ALIVE]) > EXPIRY_SECONDS
 
 
 def after(run: str) -> IsOver:
-    return lambda run_namespace: objects.labels(run_namespace)[RUN] == run or is_silent(run_namespace)
+    return lambda run_namespace: objects.labels(run_namespace)[RUN] == run or is_expired(run_namespace)
 
 
 def is_needed(api: Api, is_over: IsOver) -> bool:
@@ -43,16 +43,15 @@ def clean(api: Api, is_over: IsOver, *, wait: bool) -> None:
     kinds = [kind for kind in kinds if kind.watchable and kind.plural != "events"]
     labelled = _list(api, kinds, selector=RUN, strict=False)
     live = _live(_list(api, [NAMESPACES], selector=RUN), is_over)  # second, or a new run would seem over
-    dead = [obj for obj in labelled if objects.labels(obj)[RUN] not in live]
+    stale = [obj for obj in labelled if objects.labels(obj)[RUN] not in live]
 
-    for home in (obj for obj in dead if objects.group_kind(obj) == "/Namespace"):
-        _undo_notes(api, home)
-        if not objects.terminating(home) and ALIVE not in objects.annotations(home):
-            _free(
-                api, _list(api, [kind for kind in kinds if kind.namespaced], objects.name(home), strict=False)
-            )
-    crds = [obj for obj in dead if obj["kind"] == "CustomResourceDefinition"]
-    _delete(api, [obj for obj in dead if obj not in crds], wait=wait)
+    for namespace in (obj for obj in stale if objects.group_kind(obj) == "/Namespace"):
+        _undo_notes(api, namespace)
+        if not objects.terminating(namespace) and ALIVE not in objects.annotations(namespace):
+            namespaced = [kind for kind in kinds if kind.namespaced]
+            _drop_finalizers(api, _list(api, namespaced, objects.name(namespace), strict=False))
+    crds = [obj for obj in stale if obj["kind"] == "CustomResourceDefinition"]
+    _delete(api, [obj for obj in stale if obj not in crds], wait=wait)
     # A definition takes its objects with it, so one that somebody else has begun to use stays.
     in_use = {objects.group_kind(obj) for obj in _list(api, [k for k in kinds if _defines(crds, k)])}
     unused = [crd for crd in crds if f"{crd['spec']['group']}/{crd['spec']['names']['kind']}" not in in_use]
@@ -93,8 +92,8 @@ def _list(
     return loop.run(every())
 
 
-def _undo_notes(api: Api, home: Object) -> None:
-    for key, value in objects.annotations(home).items():
+def _undo_notes(api: Api, namespace: Object) -> None:
+    for key, value in objects.annotations(namespace).items():
         if not key.startswith((MADE, PAUSED)):
             continue
         path, _, replicas = value.partition(" ")
@@ -106,35 +105,35 @@ def _undo_notes(api: Api, home: Object) -> None:
             continue
         if key == MADE + objects.uid(obj):
             api.delete(obj)
-            _free(api, [obj])
+            _drop_finalizers(api, [obj])
         elif key == PAUSED + objects.uid(obj) and not obj["spec"]["replicas"]:
             scale = {"spec": {"replicas": int(replicas)}}
             loop.run(api.aio.request("PATCH", f"{path}/scale", scale, content_type=MERGE_PATCH))
 
 
-def _free(api: Api, held: Iterable[Object]) -> None:
-    """The subject that owes these finalizers is dead."""
+def _drop_finalizers(api: Api, held: Iterable[Object]) -> None:
+    """The subject that would have removed them is dead."""
     api.discard(
         o for o in held if o["metadata"].get("finalizers") and o["kind"] != "CustomResourceDefinition"
     )
 
 
-def _delete(api: Api, doomed: list[Object], *, wait: bool) -> None:
-    for obj in doomed:
+def _delete(api: Api, remaining: list[Object], *, wait: bool) -> None:
+    for obj in remaining:
         if not objects.terminating(obj):
             api.delete(obj)
 
     def gone() -> bool:
-        while doomed and not api.exists(doomed[-1]):
-            doomed.pop()
-        return not doomed
+        while remaining and not api.exists(remaining[-1]):
+            remaining.pop()
+        return not remaining
 
     if wait:
         polling.until(
             gone,
-            "what killpoint made did not all go",
-            evidence=lambda: f"{objects.label(doomed[-1])} is still there. The next run will try again.",
-            seconds=_PATIENCE,
+            "what killpoint made was not all deleted",
+            evidence=lambda: f"{objects.label(remaining[-1])} is still there. The next run will try again.",
+            seconds=_DELETION_SECONDS,
         )
 
 

@@ -16,7 +16,7 @@ ALIVE = "killpoint.dev/alive"  # seconds since the epoch
 MADE = "made.killpoint.dev/"  # by UID, the path of what a subject made elsewhere
 PAUSED = "paused.killpoint.dev/"  # by UID, the path and the replicas of a Deployment that was scaled down
 
-_BEAT_SECONDS = 30
+_HEARTBEAT_SECONDS = 30
 
 
 def namespace_of(run: str) -> str:
@@ -29,18 +29,18 @@ class RunMarker:
         self._api = api
         self._over = threading.Event()
 
-    def begin(self, on_beat: Callable[[], None]) -> None:
+    def begin(self, on_heartbeat: Callable[[], None]) -> None:
         metadata = {"name": namespace_of(self.id), "annotations": {ALIVE: str(int(time.time()))}}
         self._api.create(self.labelled({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
-        threading.Thread(target=self._beat, args=(on_beat,), daemon=True).start()
+        threading.Thread(target=self._heartbeat, args=(on_heartbeat,), daemon=True).start()
 
     def end(self) -> None:
         self._over.set()
 
-    def _beat(self, on_beat: Callable[[], None]) -> None:
-        while not self._over.wait(_BEAT_SECONDS):
+    def _heartbeat(self, on_heartbeat: Callable[[], None]) -> None:
+        while not self._over.wait(_HEARTBEAT_SECONDS):
             with contextlib.suppress(KillpointError):  # the trials will tell if the trouble lasts
-                on_beat()
+                on_heartbeat()
                 self.annotate(ALIVE, str(int(time.time())))
 
     def labelled(self, obj: Object, *, common: bool = False) -> Object:
