@@ -19,9 +19,9 @@ _READY_SECONDS = 600  # it may have an image to pull
 
 def find(api: Api, pod_selectors: Sequence[str]) -> list[Object]:
     """A Deployment for each selector, or none at all."""
-    everyone = api.request("GET", _DEPLOYMENTS.path())["items"]
+    deployments = api.request("GET", _DEPLOYMENTS.path())["items"]
     found = [
-        [d for d in everyone if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
+        [d for d in deployments if selectors.matches(selector, objects.labels(d["spec"]["template"]))]
         for selector in pod_selectors
     ]
     return [each[0] | {"apiVersion": "apps/v1", "kind": "Deployment"} for each in found] if all(found) else []
@@ -50,7 +50,7 @@ class Deployed(Host):
     def __init__(self, name: str, pod_selectors: Sequence[str], cluster: RealCluster) -> None:
         self.name, self.version = name, "unknown"
         self.restartable = cluster.site.restart_schedulers or not cluster.shared
-        self._is_users = cluster.shared
+        self._shared = cluster.shared
         self._selectors = pod_selectors
         self._api = cluster.api
         self._marker = cluster.marker
@@ -70,7 +70,7 @@ class Deployed(Host):
     def install(self) -> None:
         if not self.find():
             missing = f"no Deployment's pods have the labels {' or '.join(self._selectors)}"
-            if not self._is_users:
+            if not self._shared:
                 raise Unavailable(f"the chart did not install {self.name}: {missing}.")
             raise NotInstalled(
                 f"the cluster has no {self.name}: {missing}. killpoint installs no scheduler in a cluster of "
@@ -96,7 +96,7 @@ class Deployed(Host):
         def ready() -> bool:
             pods = self.pods()
             for pod in pods:
-                if problem := objects.pull_failure(pod):
+                if problem := evidence.lasting_pull_failure(self._api, pod):
                     raise Unavailable(
                         f"{self.name} {problem}. On kind, --image names one from this machine. "
                         "`--cluster local` needs no image."
@@ -108,16 +108,18 @@ class Deployed(Host):
             self._seen = {objects.uid(pod): _restarts(pod) for pod in pods if not objects.terminating(pod)}
             return True
 
-        complaint = f"the pods of {self.name} did not become ready"
-        polling.until(ready, complaint, evidence=self.evidence, seconds=_READY_SECONDS)
+        message = f"the pods of {self.name} did not become ready"
+        polling.until(ready, message, evidence=self.evidence, seconds=_READY_SECONDS)
 
     def _kill_pods(self) -> None:
         self.require_restartable()
-        doomed = self.pods()
-        for pod in doomed:
+        pods = self.pods()
+        for pod in pods:
             # With no grace at all the pod would vanish while its process still ran.
             self._api.delete(pod, grace=1)
-        polling.until(lambda: not any(map(self._api.exists, doomed)), f"the pods of {self.name} did not go")
+        polling.until(
+            lambda: not any(map(self._api.exists, pods)), f"the pods of {self.name} were not deleted"
+        )
 
     def restart(self) -> None:
         with self._changing:
