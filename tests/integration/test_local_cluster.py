@@ -100,7 +100,7 @@ def test_it_reports_its_versions_and_no_trouble(local):
 
 def test_its_only_listener_is_the_api_server_on_loopback(local):
     parts = working_in(local.folder)
-    assert len(parts) == 4
+    assert len(parts) == 8  # four programs, each under its subreaper
     listeners = [
         (part.info["name"], connection.laddr.ip)
         for part in parts
@@ -287,6 +287,6 @@ def test_sigkill_of_its_owner_leaves_no_process_and_no_folder(own_tmp):
     with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as owner:
         assert owner.stdout.readline() == f"https://127.0.0.1:{port}\n"
         folder = Path(owner.stdout.readline().strip())
-        assert len(working_in(folder)) == 4
+        assert len(working_in(folder)) == 8
         owner.kill()
     until(lambda: not working_in(own_tmp) and not folder.exists())

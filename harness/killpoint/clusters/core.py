@@ -43,7 +43,7 @@ class Core:
 def start_early() -> None:
     """With the pinned programs, if that needs no download and no cluster is kept.
 
-    If the command ends before it wants a cluster, the guard ends this one.
+    If the command ends before it wants a cluster, the reaper ends this one.
     """
     names = ("etcd", "kube-apiserver")
     with contextlib.suppress(KillpointError, OSError):  # the ordinary start meets it again, and explains

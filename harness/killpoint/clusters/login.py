@@ -26,14 +26,14 @@ class _Tls(ssl.SSLContext):
 @contextlib.contextmanager
 def _plugin_errors(path: Path) -> Iterator[None]:
     """The library only logs a plugin's failure, and would go on with no credentials."""
-    heard = logging.handlers.BufferingHandler(100)
-    heard.setLevel(logging.ERROR)
-    logging.root.addHandler(heard)
+    handler = logging.handlers.BufferingHandler(100)
+    handler.setLevel(logging.ERROR)
+    logging.root.addHandler(handler)
     try:
         yield
     finally:
-        logging.root.removeHandler(heard)
-    if failures := [record.getMessage() for record in heard.buffer if record.module == "kube_config"]:
+        logging.root.removeHandler(handler)
+    if failures := [record.getMessage() for record in handler.buffer if record.module == "kube_config"]:
         raise KillpointError(f"{path}: its credential plugin failed: {failures[0]}")
 
 
@@ -48,7 +48,7 @@ class Login:
         self._settings = Configuration()
         try:
             content = yaml.safe_load(documents.read_text(path))
-            self.context = context = _vetted(path, content, context)
+            self.context = context = _checked_context(path, content, context)
             loader = KubeConfigLoader(
                 content, context, config_base_path=str(path.parent), temp_file_path=str(folder)
             )
@@ -88,7 +88,7 @@ class Login:
             self.api.aio.headers = self._headers()
 
 
-def _vetted(path: Path, content: Any, context: str | None) -> str:
+def _checked_context(path: Path, content: Any, context: str | None) -> str:
     """The context's name. What the library would silently ignore is refused."""
     if not isinstance(content, dict) or not content.get("contexts"):
         raise ValueError("it has no contexts")

@@ -218,21 +218,21 @@ class Api:
     def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
         return loop.run(self.aio.delete(obj, now=now, grace=grace))
 
-    def discard(self, doomed: Iterable[Object]) -> None:
+    def discard(self, objs: Iterable[Object]) -> None:
         """Delete at once. Kubernetes' own finalizers stay: they may guard a volume or a load balancer."""
-        few = asyncio.Semaphore(_DELETES_AT_ONCE)
+        limit = asyncio.Semaphore(_DELETES_AT_ONCE)
 
         async def one(obj: Object) -> None:
             finalizers = obj["metadata"].get("finalizers") or []
             kept = [name for name in finalizers if "kubernetes.io/" in name]
-            async with few:
+            async with limit:
                 if await self.aio.delete(obj, now=True) and kept != finalizers:
                     patch = {"metadata": {"uid": obj["metadata"]["uid"], "finalizers": kept or None}}
                     with contextlib.suppress(ApiError):  # its own controller may have been quicker
                         await self.aio.patch(obj, patch)
 
         async def every() -> None:
-            await asyncio.gather(*map(one, doomed))
+            await asyncio.gather(*map(one, objs))
 
         loop.run(every())
 

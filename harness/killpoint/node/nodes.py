@@ -3,6 +3,7 @@
 import asyncio
 
 from killpoint.base.errors import ApiError
+from killpoint.kube import objects
 from killpoint.kube.api import PODS, AsyncApi, Object
 from killpoint.kube.informer import Informer
 from killpoint.node import flavors, pod_status
@@ -36,9 +37,7 @@ def _needs_kubelet(pod: Object) -> bool:
         return False
     if "deletionTimestamp" in pod["metadata"]:
         held = bool(pod["metadata"].get("finalizers"))
-        return bool(pod["metadata"].get("deletionGracePeriodSeconds")) or (
-            held and not pod_status.is_finished(pod)
-        )
+        return bool(pod["metadata"].get("deletionGracePeriodSeconds")) or (held and not objects.finished(pod))
     return bool(pod["status"].get("phase") == "Pending")
 
 
@@ -56,7 +55,7 @@ async def finish(api: AsyncApi, pod: Object, *, failed: bool) -> None:
         try:
             current = await api.request("GET", _path(pod))
             replaced = pod["metadata"].get("uid") not in (None, current["metadata"]["uid"])
-            if not replaced and not pod_status.is_finished(current):
+            if not replaced and not objects.finished(current):
                 await _report(api, current, pod_status.finished(current, int(failed)))
             return
         except ApiError as error:
@@ -75,15 +74,15 @@ class Nodes:
     async def start(self) -> None:
         for name, flavor in _FLAVOR_OF.items():
             await self._api.request("POST", "/api/v1/nodes", _node(name, flavor))
-        pods = Informer(self._api, PODS, self._seen, fieldSelector="spec.nodeName!=")
-        self._keep(asyncio.create_task(pods.run()))
+        pods = Informer(self._api, PODS, self._on_pod, fieldSelector="spec.nodeName!=")
+        self._track(asyncio.create_task(pods.run()))
 
     async def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _keep(self, task: asyncio.Task[None]) -> None:
+    def _track(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._ended)
 
@@ -92,16 +91,16 @@ class Nodes:
         if not task.cancelled() and (error := task.exception()):
             self.trouble = f"the simulated nodes failed: {error!r}"
 
-    def _seen(self, pod: Object, deleted: bool) -> None:
+    def _on_pod(self, pod: Object, deleted: bool) -> None:
         if not deleted and _needs_kubelet(pod):
-            self._keep(asyncio.create_task(self._sync(pod)))
+            self._track(asyncio.create_task(self._sync(pod)))
 
     async def _sync(self, pod: Object) -> None:
         while True:
             try:
                 if "deletionTimestamp" not in pod["metadata"]:
                     await _report(self._api, pod, pod_status.running(pod))
-                elif pod["metadata"].get("finalizers") and not pod_status.is_finished(pod):
+                elif pod["metadata"].get("finalizers") and not objects.finished(pod):
                     # A finalizer's owner, such as the Job controller, waits for a last phase.
                     await _report(self._api, pod, pod_status.finished(pod, _SIGTERM_EXIT))
                 else:

@@ -12,10 +12,6 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def is_finished(pod: Object) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed")
-
-
 def running(pod: Object) -> Object:
     return _status(pod, "Running", {"running": {"startedAt": now()}})
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from packaging.version import Version
 
 from killpoint.base.errors import Unavailable
 from killpoint.base.progress import step
@@ -22,11 +23,7 @@ _TIMEOUT_SECONDS = 2 * 3600
 _CRDS = "crds.json"  # Kueue's take seconds to parse as YAML
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
-
-
-class _Workshop:
+class _GoWorkspace:
     """A scratch copy of a module's pins, and a Go that is new enough for them."""
 
     def __init__(self, module: Module, folder: Path) -> None:
@@ -45,10 +42,10 @@ class _Workshop:
 
     def _at_least(self, version: str) -> bool:
         try:
-            found = re.search(r"go version go([\d.]+)", self.go("version"))
+            found = re.search(r"go version go(\d+(?:\.\d+)*)", self.go("version"))
         except Unavailable:
             return False
-        return found is not None and _numbers(found[1]) >= _numbers(version)
+        return found is not None and Version(found[1]) >= Version(version)
 
     def go(self, *args: str, watch: Callable[[str], None] | None = None) -> str:
         """Run go and return its output. `watch` is shown the output so far, again and again."""
@@ -70,11 +67,11 @@ class _Workshop:
             process.kill()
         text = log.read_text(errors="replace")
         if status != 0:
-            raise Unavailable(f"`go {args[0]}` ended with status {status}: {_complaint(text)}")
+            raise Unavailable(f"`go {args[0]}` ended with status {status}: {_error_lines(text)}")
         return text
 
 
-def _complaint(output: str) -> str:
+def _error_lines(output: str) -> str:
     """Go's first errors, without the modules and packages that it lists as it works."""
     lines = [line.strip() for line in output.splitlines()]
     errors = [line for line in lines if " " in line and not line.startswith("go: downloading")]
@@ -82,11 +79,11 @@ def _complaint(output: str) -> str:
 
 
 @contextlib.contextmanager
-def _workshop(module: Module) -> Iterator[_Workshop]:
+def _workspace(module: Module) -> Iterator[_GoWorkspace]:
     # In the cache, since /tmp is often too small for a link.
     folder = processes.scratch(".build-", cache.root())
     try:
-        yield _Workshop(module, folder)
+        yield _GoWorkspace(module, folder)
     finally:
         processes.discard(folder)
 
@@ -99,11 +96,11 @@ def at(module: Module, version: str) -> Module:
     """Another release. No hash of ours covers it, so Go checks it against its checksum database."""
 
     def fill(folder: Path) -> None:
-        with _workshop(module) as shop, step(f"Resolving {module.name} {version}", 30):
+        with _workspace(module) as workspace, step(f"Resolving {module.name} {version}", 30):
             release = f"{module.path}@v{version}"
-            shop.go("mod", "download", release)
-            its_file = shop.go("list", "-m", "-f={{.GoMod}}", release).splitlines()[-1]
-            theirs = json.loads(shop.go("mod", "edit", "-json", its_file))
+            workspace.go("mod", "download", release)
+            its_file = workspace.go("list", "-m", "-f={{.GoMod}}", release).splitlines()[-1]
+            theirs = json.loads(workspace.go("mod", "edit", "-json", its_file))
             lines = [f"module killpoint.invalid/{module.name}", f"go {theirs['Go']}"]
             # Go ignores a dependency's replacements. What it takes from a folder is released beside it.
             for old, new in ((each["Old"], each["New"]) for each in theirs.get("Replace") or ()):
@@ -111,12 +108,12 @@ def at(module: Module, version: str) -> Module:
                     f"{new['Path']} {new['Version']}" if "Version" in new else f"{old['Path']} v{version}"
                 )
                 lines.append(f"replace {old['Path']} => {target}")
-            (shop.folder / "go.mod").write_text("\n".join([*lines, ""]))
-            shop.go(
+            (workspace.folder / "go.mod").write_text("\n".join([*lines, ""]))
+            workspace.go(
                 "get", "-tool", *(f"{module.path}/{t.package}@v{version}" for t in module.programs.values())
             )
             for name in ("go.mod", "go.sum"):
-                shutil.copyfile(shop.folder / name, folder / name)
+                shutil.copyfile(workspace.folder / name, folder / name)
 
     return replace(module, folder=cache.entry(pins_key(module, version), fill))
 
@@ -127,10 +124,10 @@ def build(module: Module, program: str) -> Path:
 
     def fill(folder: Path) -> None:
         with (
-            _workshop(module) as shop,
+            _workspace(module) as workspace,
             step(f"Building {program} {module.version}, once", estimate=target.seconds) as progress,
         ):
-            listed = shop.go(
+            listed = workspace.go(
                 *("list", "-mod=readonly", "-buildvcs=false", "-deps", package),
                 watch=lambda text: progress.update(f"{text.count('go: downloading')} modules downloaded"),
             )
@@ -140,7 +137,7 @@ def build(module: Module, program: str) -> Path:
                 progress.update(f"{len(needed & set(text.splitlines()))} of at most {len(needed)} packages")
 
             flags = ("-mod=readonly", "-buildvcs=false", "-trimpath", "-v")
-            shop.go("build", *flags, "-o", str(folder / program), package, watch=show)
+            workspace.go("build", *flags, "-o", str(folder / program), package, watch=show)
 
     return cache.entry(module.key(program), fill) / program
 
@@ -153,9 +150,14 @@ def crds_file(module: Module) -> Path:
     """A JSON list of the module's CRDs. Getting it compiles nothing."""
 
     def fill(folder: Path) -> None:
-        with _workshop(module) as shop, step(f"Downloading the CRDs of {module.name} {module.version}", 10):
-            shop.go("mod", "download", module.path)
-            source = Path(shop.go("list", "-mod=readonly", "-m", "-f={{.Dir}}", module.path).splitlines()[-1])
+        with (
+            _workspace(module) as workspace,
+            step(f"Downloading the CRDs of {module.name} {module.version}", 10),
+        ):
+            workspace.go("mod", "download", module.path)
+            source = Path(
+                workspace.go("list", "-mod=readonly", "-m", "-f={{.Dir}}", module.path).splitlines()[-1]
+            )
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
             crds: list[dict[str, Any]] = [
                 document

@@ -56,9 +56,9 @@ class YuniKornProcess(DaemonHost):
 
     @staticmethod
     def prepare(overrides: Mapping[str, Path], version: str) -> Path:
-        trial = subprocess.run(NO_LISTEN, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        if trial.returncode != 0:
-            reason = trial.stderr.strip().rpartition("\n")[2] or f"status {trial.returncode}"
+        check = subprocess.run(NO_LISTEN, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if check.returncode != 0:
+            reason = check.stderr.strip().rpartition("\n")[2] or f"status {check.returncode}"
             raise Unavailable(
                 f"YuniKorn would listen on every interface, and killpoint cannot prevent it here ({reason}). "
                 "Use a Linux that allows seccomp filters, or leave YuniKorn out with `--with`."
