@@ -14,7 +14,9 @@ from command import BIN, Command, killpoint, until
 
 STORED = Path(__file__).parents[1] / "stored" / "v1"
 RESULTS = {"report.json", "junit.xml", "report.md", "report.html"}
-SHOUTS = "printf '::error::a\\n  ::add-mask::b\\nx\\r::error::c ##[error]d ##vso[task.complete]e\\n'; exit 1"
+CI_COMMANDS = (
+    "printf '::error::a\\n  ::add-mask::b\\nx\\r::error::c ##[error]d ##vso[task.complete]e\\n'; exit 1"
+)
 
 
 @pytest.fixture
@@ -109,8 +111,14 @@ def test_a_killed_run_leaves_no_old_verdict_and_no_daemon(tmp_path, used):
     assert not results(used) & old
 
 
-def test_a_subjects_output_is_no_ci_command(tmp_path):
-    outcome = killpoint(tmp_path, "sweep", "--settle", "0.5", "--", "sh", "-c", SHOUTS)
+@pytest.mark.parametrize(
+    "command",
+    [("killpoint", "sweep", "--settle", "0.5", "--", "sh", "-c", ". ./client.sh"), ("pytest", "-ra")],
+)
+def test_a_subjects_output_is_no_ci_command(tmp_path, command):
+    (tmp_path / "client.sh").write_text(CI_COMMANDS)  # on the command line it would be hidden as a secret
+    write_test(tmp_path, "killpoint.sweep()", ". ./client.sh")
+    outcome = killpoint(tmp_path, *command[1:], program=command[0])
     assert "[error]d" in outcome.stdout
     assert not ci_commands(outcome)
 

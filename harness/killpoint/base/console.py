@@ -18,8 +18,12 @@ _CI_COMMAND = re.compile(r"(^[^!-~\n]*):(?=[^\0-~]*:)|#(?=[^\0-~]*#[^\0-@\[-`{-~
 
 def printable(text: str) -> str:
     """A subject's names and output stay text: what could do more is shown as its escape."""
-    text = _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-    return _CI_COMMAND.sub(lambda match: f"{match[1] or ''}\\x{ord(match[0][-1]):x}", text)
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def for_log(text: str) -> str:
+    """`printable`, and with nothing that a CI runner would take for a command."""
+    return _CI_COMMAND.sub(lambda match: f"{match[1] or ''}\\x{ord(match[0][-1]):x}", printable(text))
 
 
 class _File(io.FileIO):
@@ -44,13 +48,13 @@ class _Stream(io.TextIOWrapper):
         super().__init__(io.BufferedWriter(self.file), real.encoding, "backslashreplace", line_buffering=True)
 
     def write(self, text: str) -> int:
-        super().write(printable(text))
+        super().write(for_log(text))
         return len(text)
 
 
 @contextlib.contextmanager
 def guarded() -> Iterator[None]:
-    """For the rest of the process, all that is printed is `printable`, and printing never raises."""
+    """For the rest of the process, all that is printed goes through `for_log`, and printing never raises."""
     # Either is None if the process was started with it closed.
     stdout = _Stream(sys.stdout) if sys.stdout else None
     sys.stdout = stdout

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import TextIO
 
-from killpoint.base.console import printable
+from killpoint.base.console import for_log
 
 QUIET_SECONDS = 2.0
 LINE_SECONDS = 20.0
@@ -23,7 +23,7 @@ def _duration(seconds: float) -> str:
 class Step:
     def __init__(self, title: str, estimate: float | None, only_if_long: bool) -> None:
         self._only_if_long = only_if_long
-        self._title = printable(title)
+        self._title = for_log(title)
         self._estimate = estimate
         self._detail = ""
         self._began = time.monotonic()
@@ -31,7 +31,7 @@ class Step:
         self._outcome = "stopped after"
 
     def update(self, detail: str) -> None:
-        self._detail = printable(detail)
+        self._detail = for_log(detail)
 
     def estimate(self, seconds: float) -> None:
         self._estimate = seconds

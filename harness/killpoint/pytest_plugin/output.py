@@ -27,8 +27,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         yield
     except (pytest.fail.Exception, pytest.skip.Exception, pytest.exit.Exception) as outcome:
         if item.get_closest_marker("killpoint") and outcome.msg:
-            from killpoint.base.console import printable
+            from killpoint.base.console import for_log
 
-            outcome.msg = printable(outcome.msg)
+            outcome.msg = for_log(outcome.msg)
             outcome.args = (outcome.msg,)
         raise

@@ -142,5 +142,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
     endings = [ending for _, ending in sorted(config.stash[_ENDINGS].items())]
     errors = dict.fromkeys(f"killpoint: {error}" for ending in endings for error in ending.errors)
     if blocks := [*(ending.summary for ending in endings if ending.summary), *errors]:
+        from killpoint.base.console import for_log
+
         terminalreporter.section("killpoint")
-        terminalreporter.line("\n\n".join(blocks))
+        terminalreporter.line(for_log("\n\n".join(blocks)))
