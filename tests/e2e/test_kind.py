@@ -3,14 +3,20 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kind_support
 import pytest
 from command import Command, at, killpoint, until
-from kind_support import NODE, docker, items
+from kind_support import NODE, docker, items, kubectl
 
 from killpoint import programs
+from killpoint.clusters.kind import KindCluster
+from killpoint.clusters.login import Login
+from killpoint.clusters.site import Site
+from killpoint.kube import objects
+from killpoint.schedulers.deployed import Deployed
 
 pytestmark = [
     pytest.mark.kind,
@@ -111,6 +117,25 @@ class TestSmoke:
         assert "--restart-schedulers" in outcome.trials(verdict="skipped")[0]["reason"]
         assert outcome.report["environment"]["components"]["volcano"] == programs.version("volcano")
         assert pods() == before
+
+    def test_a_scheduler_whose_image_arrives_after_a_failed_pull_becomes_ready(self, env, tmp_path):
+        state = Path(env["KILLPOINT_STATE"], "kept-kind")
+        cluster = KindCluster(Site(cluster="kind"))
+        cluster.kind_name = json.loads((state / "cluster.json").read_text())["site"]["kind_name"]
+        cluster.kubeconfig, cluster.folder = state / "kubeconfig", tmp_path
+        cluster.api = Login(cluster.kubeconfig, None, tmp_path).api
+        image, host = "localhost:1/late:1", Deployed("late", ["app=late"], cluster)
+        kubectl(cluster.kubeconfig, "create", "deployment", "late", f"--image={image}", "--", "sleep", "600")
+        with ThreadPoolExecutor() as pool:
+            installing = pool.submit(host.install)
+            until(lambda: any(map(objects.pull_failure, host.pods())))
+            docker("tag", "busybox", image)
+            cluster.load(image)
+            installing.result()
+        assert objects.holds(host.pods()[0], "Ready")
+        kubectl(cluster.kubeconfig, "delete", "deployment", "late")
+        docker("image", "rm", image)
+        cluster.api.close()
 
     def test_a_name_that_is_taken_is_left_alone(self, env, tmp_path):
         record = json.loads(Path(env["KILLPOINT_STATE"], "kept-kind", "cluster.json").read_text())

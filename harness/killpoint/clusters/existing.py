@@ -44,7 +44,7 @@ class ExistingCluster(RealCluster):
         with step("Connecting to the cluster", estimate=3), stopped_on_error(self.stop):
             self.connect()
             self._require(_FOR_CRDS if not all(map(self.api.exists, crds)) else [])
-            self._survey()
+            self._inspect_nodes()
             self._mark_run()
             self.install_crds(crds)
 

@@ -16,7 +16,7 @@ from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.real import RealCluster
 from killpoint.clusters.site import Site
 from killpoint.kube import evidence, objects
-from killpoint.kube.api import Object
+from killpoint.kube.api import PODS, Object
 from killpoint.process import processes
 from killpoint.programs import cache
 
@@ -106,7 +106,7 @@ class KindCluster(RealCluster):
             for extra in site.kind_load:
                 self.load(extra)
             polling.until(lambda: all(map(_is_ready, self._nodes())), "kind's nodes did not become ready")
-            self._survey()
+            self._inspect_nodes()
 
     def _create(self, image: str) -> None:
         delete = command(self.kind_name, Path("kubeconfig"), "delete")
@@ -128,10 +128,15 @@ class KindCluster(RealCluster):
         self._undo.cancel()
 
     def load(self, image: str) -> None:
+        archive = self.folder / "image.tar"
         with step(f"Loading {image} into kind", estimate=10):
-            drive(self.kind_name, self.kubeconfig, "load", image)
+            try:
+                docker.save(image, archive)
+                drive(self.kind_name, self.kubeconfig, "load", image, str(archive))
+            finally:
+                archive.unlink(missing_ok=True)
 
     def logs(self) -> dict[str, str]:
-        system = self.api.request("GET", "/api/v1/namespaces/kube-system/pods")["items"]
+        system = self.api.request("GET", PODS.path("kube-system"))["items"]
         events = "\n".join(evidence.events(self.api, "", most=5000))
         return super().logs() | evidence.pod_logs(self.api, system, lines=2000) | {"events": events}

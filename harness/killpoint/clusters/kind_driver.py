@@ -1,6 +1,6 @@
 """pytest-kind in a process of its own, since it writes to its working folder and cannot be interrupted.
 
-kind_driver KIND KUBECTL NAME KUBECONFIG create CONFIG IMAGE | load IMAGE | delete
+kind_driver KIND KUBECTL NAME KUBECONFIG create CONFIG IMAGE | load IMAGE ARCHIVE | delete
 """
 
 import os
@@ -19,7 +19,7 @@ def main(kind: str, kubectl: str, name: str, kubeconfig: str, action: str, *argu
         if action == "create":
             cluster.create(arguments[0])
         elif action == "load":
-            cluster.load_docker_image(arguments[0])
+            subprocess.run([kind, "load", "image-archive", f"--name={name}", arguments[1]], check=True)
         else:
             cluster.delete()
     except subprocess.CalledProcessError as error:

@@ -13,7 +13,7 @@ from killpoint.kube import objects
 from killpoint.kube.api import Object
 from killpoint.node import flavors, nodes
 
-_MOST = {"cpu": 4, "memory": 16 * 2**30}
+_MAX_QUOTA = {"cpu": 4, "memory": 16 * 2**30}
 _POLL_SECONDS = 0.1
 
 
@@ -42,17 +42,17 @@ class RealCluster(Attached):
         found: list[Object] = self.api.request("GET", "/api/v1/nodes")["items"]
         return found
 
-    def _survey(self) -> None:
+    def _inspect_nodes(self) -> None:
         """Size the queues so that a pod which needs a whole one fits on a node."""
         from kubernetes.utils import parse_quantity
 
-        everyone = self._nodes()
-        self._flavored = {objects.labels(node).get(flavors.LABEL) for node in everyone}
-        rooms = [node["status"]["allocatable"] for node in filter(_takes_any_pod, everyone)]
-        if not rooms:
+        all_nodes = self._nodes()
+        self._flavored = {objects.labels(node).get(flavors.LABEL) for node in all_nodes}
+        allocatable = [node["status"]["allocatable"] for node in filter(_takes_any_pod, all_nodes)]
+        if not allocatable:
             raise KillpointError("no node of the cluster takes a pod that has no toleration")
-        room = max(rooms, key=lambda each: parse_quantity(each["cpu"]))
-        cpu, memory = (min(parse_quantity(room[name]) / 2, most) for name, most in _MOST.items())
+        largest = max(allocatable, key=lambda each: parse_quantity(each["cpu"]))
+        cpu, memory = (min(parse_quantity(largest[name]) / 2, most) for name, most in _MAX_QUOTA.items())
         self.quota = {"cpu": f"{int(cpu * 1000)}m", "memory": f"{int(memory / 2**20)}Mi"} | self.site.quota
 
     def flavor_labels(self, flavor: str) -> dict[str, str]:

@@ -34,7 +34,7 @@ class KeptKind(KindCluster):
                 raise KillpointError(
                     f"the kept kind cluster does not answer. Run `killpoint cluster down`. ({error})"
                 ) from error
-            self._survey()
+            self._inspect_nodes()
             self._mark_run()
             self.install_crds(crds)
 
