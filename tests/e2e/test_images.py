@@ -9,6 +9,8 @@ from command import Command, at, until
 from kind_support import docker
 
 from killpoint import programs
+from killpoint.actors.containers import ContainerRunner
+from killpoint.model.job import Job
 
 pytestmark = [
     pytest.mark.kind,
@@ -16,7 +18,8 @@ pytestmark = [
 ]
 
 CLIENT = """
-kubectl create configmap settings --from-literal=namespace="$WHERE"
+[ "${WHERE:?}" = "$(kubectl config view --minify -o 'jsonpath={..namespace}')" ]
+kubectl create configmap settings
 uid=$(kubectl run driver --image=busybox -o jsonpath={.metadata.uid})
 owner='{"apiVersion":"v1","kind":"Pod","name":"driver","uid":"'$uid'"}'
 kubectl patch configmap settings -p '{"metadata":{"ownerReferences":['$owner']}}'
@@ -52,7 +55,20 @@ def test_its_leak_is_found_at_exactly_its_steps(image, tmp_path):
     )
     assert [(exit["code"], exit["killed"]) for exit in history["exits"]] == [(137, True)]
     assert "configmap/settings created" in history["output"]
-    assert {"namespace": history["namespace"]} in [v["object"].get("data") for v in history["versions"]]
+    assert not containers()
+
+
+def test_its_runner_tells_its_life_and_its_output(image, tmp_path):
+    (tmp_path / "config").touch()
+    command = ["sh", "-c", "echo working; sleep 600"]
+    runner = ContainerRunner(Job(subject="a", name="a", folder=tmp_path, image=image, command=command))
+    assert (runner.alive(), runner.output()) == (False, "")
+    runner.start({"kubeconfig": str(tmp_path / "config")})
+    until(runner.output)
+    assert runner.alive()
+    runner.kill()
+    assert (runner.alive(), runner.poll(), runner.output()) == (False, 137, "working\n")
+    runner.close()
     assert not containers()
 
 

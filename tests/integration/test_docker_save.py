@@ -5,7 +5,7 @@ import os
 import pytest
 
 from killpoint.base.errors import KillpointError
-from killpoint.clusters import docker
+from killpoint.process import docker
 
 SCRIPT = """#!/bin/sh
 case "$*" in

@@ -1,65 +1,27 @@
 """A subject that is an image. As a script, it removes the containers of a killpoint that has died."""
 
 import contextlib
-import functools
 import secrets
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from killpoint.actors.runner import Tail
 from killpoint.base.errors import KillpointError, UsageError
-from killpoint.base.progress import step
 from killpoint.model.job import Job, fill
-from killpoint.process import processes, reaper
+from killpoint.process import docker, processes, reaper
 
 KUBECONFIG = "/killpoint/kubeconfig"
 FILES = "/killpoint/files"  # the subject file's folder
 
 _LABEL = "killpoint.dev/trial"
-_INSTEAD = "A job with a `command` and no `image` needs no Docker on `--cluster local`."
-_ANSWER_SECONDS = 10
-
-
-@functools.cache
-def _docker() -> Any:
-    try:
-        from testcontainers.core.config import testcontainers_config
-        from testcontainers.core.docker_client import DockerClient
-    except ImportError as error:
-        raise KillpointError(
-            f"an `image` needs the extra kind: pip install '.[kind]' in a checkout. {_INSTEAD}"
-        ) from error
-    # Its reaper listens on every interface. Our own reaper does that work.
-    testcontainers_config.ryuk_disabled = True
-    with _errors("an `image` needs Docker, and its daemon does not answer", _INSTEAD):
-        DockerClient(timeout=_ANSWER_SECONDS).client.close()
-        return DockerClient().client
-
-
-@contextlib.contextmanager
-def _errors(what: str, advice: str = "") -> Iterator[None]:
-    from docker.errors import DockerException
-
-    try:
-        yield
-    except (DockerException, OSError) as error:
-        cause = str(getattr(error, "explanation", None) or error).rstrip(".")
-        raise KillpointError(f"{what}: {cause}. {advice}".rstrip()) from error
 
 
 def require(image: str) -> None:
-    client = _docker()
-    with _errors(f"cannot pull the image {image}", _INSTEAD):
-        from docker.errors import ImageNotFound
-
-        try:
-            client.images.get(image)
-        except ImageNotFound:
-            with step(f"Pulling {image}", estimate=15):
-                client.images.pull(image)
+    docker.client("an `image`")
+    docker.get_image(image)
 
 
 class ContainerRunner:
@@ -73,7 +35,7 @@ class ContainerRunner:
         self._follower: threading.Thread | None = None
         self._pid: int | None = None
         self._status: int | None = None
-        _docker()
+        docker.client("an `image`")
         self._undo = processes.Undo()
         self._label = {_LABEL: secrets.token_hex(8)}
         self._undo.on_death([sys.executable, "-m", __name__, self._label[_LABEL]])
@@ -86,7 +48,7 @@ class ContainerRunner:
         Path(blanks["kubeconfig"]).chmod(0o644)
         inside = {**blanks, "kubeconfig": KUBECONFIG}
         env = {key: fill(value, inside) for key, value in self._job.env.items()} | {"KUBECONFIG": KUBECONFIG}
-        with _errors(f"cannot start a container of {self._image}"):
+        with docker.errors(f"cannot start a container of {self._image}"):
             # The host's network, because the proxy listens on loopback alone.
             self._container = DockerContainer(
                 self._image,
@@ -112,10 +74,10 @@ class ContainerRunner:
     def _follow(self, started: Any) -> None:
         status = -1
         try:
-            with contextlib.suppress(KillpointError), _errors(""):
+            with contextlib.suppress(KillpointError), docker.errors(""):
                 for chunk in started.logs(stream=True, follow=True):
                     self._tail.add(chunk)
-            with contextlib.suppress(KillpointError), _errors(""):
+            with contextlib.suppress(KillpointError), docker.errors(""):
                 status = started.wait()["StatusCode"]
         finally:
             self._status = status
@@ -132,12 +94,12 @@ class ContainerRunner:
         return any(map(reaper.is_working, tree))
 
     def terminate(self) -> None:
-        with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
+        with contextlib.suppress(KillpointError), docker.errors(""):  # it may have exited just now
             self._container.get_wrapped_container().kill("SIGTERM")
 
     def kill(self) -> None:
         if self._follower and self._status is None:
-            with contextlib.suppress(KillpointError), _errors(""):  # it may have exited just now
+            with contextlib.suppress(KillpointError), docker.errors(""):  # it may have exited just now
                 self._container.get_wrapped_container().kill()
             self._follower.join(timeout=60)
             if self._status is None:
@@ -146,7 +108,7 @@ class ContainerRunner:
     def _remove(self) -> None:
         container, self._container = self._container, None
         if container:
-            with _errors(f"cannot remove a container of {self._image}"):
+            with docker.errors(f"cannot remove a container of {self._image}"):
                 container.stop()
 
     def output(self) -> str:
@@ -169,5 +131,5 @@ def _if_visible(pid: int, container: str) -> int | None:
 
 
 if __name__ == "__main__":
-    for left in _docker().containers.list(all=True, filters={"label": f"{_LABEL}={sys.argv[1]}"}):
+    for left in docker.containers(_LABEL, sys.argv[1]):
         left.remove(force=True, v=True)

@@ -11,13 +11,12 @@ from killpoint.base import documents, polling
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.paths import fixture
 from killpoint.base.progress import step
-from killpoint.clusters import docker
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.real import RealCluster
 from killpoint.clusters.site import Site
 from killpoint.kube import evidence, objects
 from killpoint.kube.api import PODS, Object
-from killpoint.process import processes
+from killpoint.process import docker, processes
 from killpoint.programs import cache
 
 _SECONDS = 900

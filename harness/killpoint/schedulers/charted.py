@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from killpoint import programs
 from killpoint.base.errors import KillpointError, Unavailable
 from killpoint.base.progress import step
-from killpoint.clusters import docker
 from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.site import Site
 from killpoint.install import helm
 from killpoint.kube.api import Object
-from killpoint.process import processes
+from killpoint.process import docker, processes
 from killpoint.programs.pins import MODULES
 from killpoint.schedulers.deployed import Deployed
 

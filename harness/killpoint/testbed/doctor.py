@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from killpoint import programs, schedulers
 from killpoint.base.errors import KillpointError, Unavailable
-from killpoint.clusters import docker, kind, local
+from killpoint.clusters import kind, local
 from killpoint.clusters.existing import ExistingCluster
 from killpoint.clusters.site import Site
+from killpoint.process import docker
 
 Rows = list[list[str]]  # a name, its version and its state
 

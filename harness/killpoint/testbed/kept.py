@@ -14,11 +14,11 @@ from killpoint import programs, schedulers
 from killpoint.base import paths
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.progress import step
-from killpoint.clusters import docker, kind, local, rpc
+from killpoint.clusters import kind, local, rpc
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
 from killpoint.kube.credentials import write_private
-from killpoint.process import processes
+from killpoint.process import docker, processes
 from killpoint.testbed import cluster_server
 
 
