@@ -233,10 +233,9 @@ def test_a_users_file_is_never_overwritten(runs, out, merged_before):
     store = runs.copy("run")
     merge(out, store) if merged_before else out.mkdir()
     (out / "index.html").write_text("mine")
-    before = contents(out)
     with pytest.raises(UsageError, match=r"index\.html .* would be overwritten"):
         merge(out, store)
-    assert contents(out) == before
+    assert contents(out) == {out / "index.html": b"mine"}  # and no earlier verdict is left
 
 
 def test_out_cannot_be_an_input(runs, out, tmp_path):
