@@ -1,5 +1,6 @@
 """The real schedulers, all three on one cluster."""
 
+import base64
 import contextlib
 import itertools
 import shutil
@@ -12,11 +13,13 @@ import pytest
 from command import until
 
 from killpoint import programs, schedulers
-from killpoint.base.errors import ApiError, KillpointError, Unavailable, UsageError
+from killpoint.base.errors import ApiError, KillpointError, NotInstalled, Unavailable, UsageError
+from killpoint.clusters.existing import ExistingCluster
 from killpoint.clusters.local import LocalCluster
 from killpoint.clusters.site import Site
 from killpoint.node import flavors
 from killpoint.schedulers import kueue, yunikorn
+from killpoint.schedulers.deployed import Deployed
 from killpoint.testbed.sandbox import Sandbox
 from killpoint.testbed.testbed import Testbed
 
@@ -50,8 +53,9 @@ def scheduler(request, installed):
 
 
 def parts(cluster):
-    everyone = psutil.process_iter(["cwd", "name"])
-    return {p.info["name"]: p for p in everyone if p.info["cwd"] == str(cluster.folder)}
+    """The cluster's programs by name, without the subreapers that are their parents."""
+    found = [p for p in psutil.process_iter(["cwd", "name"]) if p.info["cwd"] == str(cluster.folder)]
+    return {p.info["name"]: p for p in found if not p.children()}
 
 
 def new_queue(cluster, scheduler, flavor="small"):
@@ -183,6 +187,24 @@ def test_kueue_preempts_for_a_higher_priority(local, installed):
 
 
 @real
+def test_kueue_suspends_a_queued_job_as_it_is_created_and_then_runs_it(local, installed):
+    queue, _ = new_queue(local, installed["kueue"])
+    metadata = {"name": "job", "namespace": queue, "labels": {"kueue.x-k8s.io/queue-name": queue}}
+    container = {"name": "main", "image": "main", "resources": {"requests": {"cpu": "1"}}}
+    spec = {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}
+    job = local.api.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
+    assert job["spec"]["suspend"]
+    until(lambda: local.api.get(job)["status"].get("ready"))
+
+
+@real
+def test_kueue_keeps_the_certificates_that_it_was_given(local, installed):
+    metadata = {"name": "kueue-webhook-server-cert", "namespace": kueue.NAMESPACE}
+    stored = local.api.get({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})["data"]
+    assert base64.b64decode(stored["tls.crt"]) == (local.folder / "kueue-certs" / "tls.crt").read_bytes()
+
+
+@real
 def test_a_volcano_pod_runs(local, installed):
     volcano = installed["volcano"]
     queue, _ = new_queue(local, volcano)
@@ -254,3 +276,21 @@ def test_yunikorn_is_unavailable_where_it_cannot_be_kept_from_listening(monkeypa
 def test_an_unknown_scheduler_is_a_usage_error():
     with pytest.raises(UsageError, match="choose from volcano, yunikorn, kueue"):
         schedulers.prepare("slurm", {})
+
+
+def test_only_what_a_users_cluster_lacks_or_forbids_is_not_installed(local):
+    theirs = ExistingCluster(Site(cluster="existing", kubeconfig=local.kubeconfig), schedulers.permissions)
+    theirs.connect()
+    try:
+        host = schedulers.create("volcano", theirs).host
+        with pytest.raises(NotInstalled, match="the cluster has no volcano"):
+            host.install()
+        with pytest.raises(NotInstalled, match="--restart-schedulers"):
+            host.require_restartable()
+
+        theirs.shared = False  # as in kind, after a chart that made other pods
+        with pytest.raises(Unavailable, match="the chart did not install volcano") as raised:
+            Deployed("volcano", ["app=volcano-scheduler"], theirs).install()
+        assert not isinstance(raised.value, NotInstalled)
+    finally:
+        theirs.stop()

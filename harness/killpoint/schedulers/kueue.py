@@ -1,4 +1,4 @@
-"""Kueue with no job integration: it admits the Workloads that a subject makes."""
+"""Kueue: it admits the Workloads that a subject makes, and those of the integrations that are on."""
 
 import json
 from collections.abc import Mapping
@@ -25,15 +25,19 @@ _LOWEST_PRIORITY = -(2**31)
 def configuration(site: Site) -> Object:
     """All but its listeners."""
     kinds = ("Workload", "LocalQueue", "ClusterQueue")
-    own = site.scheduler_config.get("kueue")
+    path = site.scheduler_config.get("kueue")
+    own = documents.mapping(path) if path else {}
+    integrations = own.get("integrations") or {}
+    # Kueue reads no frameworks as this one, so it needs its webhooks like any other.
+    frameworks = integrations.get("frameworks") or ["batch/job"]
     return {
         "apiVersion": f"config.{GROUP}/{VERSION}",
         "kind": "Configuration",
         "leaderElection": {"leaderElect": False},
         "clientConnection": {"qps": 1000, "burst": 2000},
         "controller": {"groupKindConcurrency": {f"{kind}.{GROUP}": 5 for kind in kinds}},
-        "integrations": {"frameworks": []},
-        **(documents.mapping(own) if own else {}),
+        **own,
+        "integrations": integrations | {"frameworks": frameworks},
     }
 
 
@@ -114,7 +118,7 @@ class KueueProcess(DaemonHost):
         if port != self._port or not self._is_registered:
             self._port, self._is_registered = port, False
             self._cluster.install_crds(self.definitions())
-            frameworks = (self._configuration(port)["integrations"] or {}).get("frameworks") or ()
+            frameworks = self._configuration(port)["integrations"]["frameworks"]
             for webhooks in self._webhooks.configurations(port, frameworks):
                 self._cluster.api.apply(webhooks)
             self._is_registered = True

@@ -45,15 +45,17 @@ def _encoded(content: bytes) -> str:
 
 
 class Webhooks:
-    """Kueue renews certificates that are not as it would make them: RSA, these names, months to live."""
+    """Kueue replaces certificates unless its CA's has the name kueue-ca and an RSA key in PKCS #1.
+
+    trustme gives a CA no host name. Go accepts a server's own certificate as a root, so one serves as both.
+    """
 
     def __init__(self, cluster_folder: Path) -> None:
         from killpoint.kube.certs import Authority  # slow to import
 
-        authority = Authority("kueue-ca", use_rsa=True)
-        certificate, key = authority.issue(f"kueue-webhook-service.{NAMESPACE}.svc", "127.0.0.1")
-        self._files = {"ca.crt": authority.pem, "ca.key": authority.key_pem}
-        self._files |= {"tls.crt": certificate, "tls.key": key}
+        names = ("kueue-ca", f"kueue-webhook-service.{NAMESPACE}.svc", "127.0.0.1")
+        certificate, key = Authority().issue(*names, rsa=True)
+        self._files = {"ca.crt": certificate, "ca.key": key, "tls.crt": certificate, "tls.key": key}
         self.folder = cluster_folder / "kueue-certs"
         self.folder.mkdir(mode=0o700, exist_ok=True)
         for name in ("tls.crt", "tls.key"):
@@ -79,17 +81,18 @@ class Webhooks:
     def configurations(self, port: int, frameworks: Sequence[str]) -> list[Object]:
         """For Kueue's own kinds and those that it is set to manage. It has no business with any other."""
         hooks = [*_OWN, *map(_hook_of, frameworks)]
+        if any(hook.group == "apps" for hook in hooks) and "pod" not in frameworks:
+            hooks.append(_hook_of("pod"))  # Kueue turns it on for these
         validated = [*hooks, _Hook(GROUP, VERSION, "cohort")]
         return [
-            self._configuration("Mutating", "mutate", ["CREATE"], hooks, port),
-            self._configuration("Validating", "validate", ["CREATE", "UPDATE"], validated, port),
+            self._configuration("Mutating", "mutate", hooks, port),
+            self._configuration("Validating", "validate", validated, port),
         ]
 
-    def _configuration(
-        self, adjective: str, verb: str, operations: list[str], hooks: Sequence[_Hook], port: int
-    ) -> Object:
+    def _configuration(self, adjective: str, verb: str, hooks: Sequence[_Hook], port: int) -> Object:
         def rule(hook: _Hook) -> Object:
             status = ["workloads/status"] if (verb, hook.kind) == ("validate", "workload") else []
+            operations = ["CREATE", "UPDATE"] if verb == "validate" or hook.group == "apps" else ["CREATE"]
             where = {"apiGroups": [hook.group], "apiVersions": [hook.version]}
             return where | {"operations": operations, "resources": [f"{hook.kind}s", *status]}
 
