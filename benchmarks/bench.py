@@ -69,8 +69,8 @@ class Ran:
 
 def own_seconds(history: History) -> float:
     """From the subject's start to its exit, or to the fault that kills it."""
-    ends = [history.exits[0].at, *(fault.fired_at for fault in history.faults if fault.fired_at)]
-    return min(ends) - history.did("start")[0].at
+    ends = [history.exits[0].at, *history.fired().values()]
+    return min(ends) - history.starts[0].at
 
 
 class Bench:

@@ -3,9 +3,8 @@
 import pytest
 
 from killpoint import Sweeper
-from killpoint.scenarios.catalog import LIFECYCLE
 
 
 @pytest.mark.killpoint("owner-references", needs=["root"])
 def test_every_object_reaches_the_root_wherever_the_subject_dies(killpoint: Sweeper) -> None:
-    killpoint.sweep(LIFECYCLE, "kill-before,kill-after")
+    killpoint.sweep("lifecycle", "kill-before,kill-after")

@@ -3,7 +3,6 @@
 import pytest
 
 from killpoint import Sweeper
-from killpoint.scenarios.catalog import BARE_DRIVER_DELETED, BARE_DRIVER_FAILS, DRIVER_DELETED, DRIVER_FAILS
 
 for_programs = pytest.mark.killpoint("placeholders", needs=["program", "gang", "watches-driver"])
 for_schedulers = pytest.mark.killpoint("placeholders", needs=["scheduler", "gang"])
@@ -11,24 +10,24 @@ for_schedulers = pytest.mark.killpoint("placeholders", needs=["scheduler", "gang
 
 def kills(killpoint: Sweeper) -> str:
     """A client that stays dead cannot release anything, so only one that comes back is killed."""
-    return "kill-before,kill-after" if killpoint.job.is_operator or killpoint.job.rerun else ""
+    return "kill-before,kill-after" if killpoint.has("returns") else ""
 
 
 @for_programs
 def test_a_failed_driver_gives_up_its_placeholders(killpoint: Sweeper) -> None:
-    killpoint.sweep(DRIVER_FAILS, kills(killpoint))
+    killpoint.sweep("driver-fails", kills(killpoint))
 
 
 @for_programs
 def test_a_deleted_driver_gives_up_its_placeholders(killpoint: Sweeper) -> None:
-    killpoint.sweep(DRIVER_DELETED, kills(killpoint))
+    killpoint.sweep("driver-deleted", kills(killpoint))
 
 
 @for_schedulers
 def test_the_scheduler_alone_releases_a_failed_drivers_placeholders(killpoint: Sweeper) -> None:
-    killpoint.sweep(BARE_DRIVER_FAILS)
+    killpoint.sweep("bare-driver-fails")
 
 
 @for_schedulers
 def test_the_scheduler_alone_releases_a_deleted_drivers_placeholders(killpoint: Sweeper) -> None:
-    killpoint.sweep(BARE_DRIVER_DELETED)
+    killpoint.sweep("bare-driver-deleted")

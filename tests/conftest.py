@@ -54,7 +54,13 @@ def sweep(shared_run, tools, tmp_path):
     """Sweeps a shell script as `killpoint sweep` would, with a job's keys. Returns trials by id."""
 
     def sweep(script, **keys):
-        fields = {"subject": "script", "name": secrets.token_hex(3), "folder": tmp_path, "settle": 1}
+        fields = {
+            "subject": "script",
+            "name": secrets.token_hex(3),
+            "folder": tmp_path,
+            "settle": 1,
+            "patience": 1,
+        }
         command = ["sh", "-ec", script] if isinstance(script, str) else script
         job = Job.model_validate(fields | {"command": command, "env": tools} | keys)
         trials = shared_run.sweep(default_sweeps.sweeps(job, name_job=True))

@@ -60,6 +60,13 @@ def test_json_values_stay_as_they_are(escaped):
     assert manifests.parse(json.dumps(pod, ensure_ascii=escaped, indent="\t") * 2, "f") == [pod, pod]
 
 
+def test_the_cluster_stores_the_text_that_was_read(cluster, namespace):
+    data = {"text": "go 🚀 \x7f \x85 \u2028 \\ud83d", "number": "1e3"}
+    written = OBJECT | {"kind": "ConfigMap", "metadata": {"name": "a", "namespace": namespace}, "data": data}
+    [read] = manifests.parse(json.dumps(written), "f")
+    assert cluster.api.apply(read)["data"] == data
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -26,6 +26,10 @@ class Cancelled(KillpointError):
     """The run is ending, so work that is under way gives up."""
 
 
+class Unanswerable(KillpointError):
+    """A trial cannot go on, and is inconclusive for this reason."""
+
+
 class Unavailable(KillpointError):
     """A program cannot be downloaded or built. The message says how else to get it."""
 

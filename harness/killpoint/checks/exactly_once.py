@@ -1,16 +1,18 @@
-"""Over the whole history, by UID, no workload of the subject's ran twice or was there in surplus."""
+"""The check `exactly-once`."""
 
+import json
 from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import DIFFERING, Cause, Check, Judgement
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model import outcomes, owners, steps
-from killpoint.model.history import FINISHED, SETTLED, History
+from killpoint.model import events as e
+from killpoint.model import naming, outcomes, owners
+from killpoint.model.history import History
 
-NAME = "exactly-once"
 _SIGKILL = 137  # as a container reports it
 
 
@@ -26,11 +28,35 @@ class _Tally:
 def _fresh_starts(history: History) -> list[float]:
     """After these moments a subject is right to make its workloads again."""
     # A pass that is under way when an eviction begins still makes workloads, so its end counts too.
-    upsets = ("delete", "fail", "edit", "evict", "end-eviction", "recreate")
-    moments = [action.at for action in history.actions if action.what in upsets]
+    resets = (*history.of(e.Intervention), *history.of(e.EvictionEnded), *history.of(e.RootReplaced))
+    moments = [event.at for event in resets if not isinstance(event, e.PodCompleted)]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
-        moments += [exit.at for exit in history.exits if exit.code > 0 and exit.code != _SIGKILL]
+        ends = (exit for _, exit, failed in history.attempts() if failed)
+        moments += [exit.at for exit in ends if exit.code >= 0 and exit.code != _SIGKILL]
     return sorted(moments)
+
+
+def program(obj: Object) -> dict[str, str]:
+    """What a workload's containers run."""
+    return {
+        f"{place}.{key}": json.dumps(container.get(key))
+        for place, container in enumerate(objects.containers(obj))
+        for key in ("image", "command", "args")
+    }
+
+
+def _counted_as(history: History, uid: str) -> str:
+    """A workload whose name no clean run had counts as the one that runs the same program."""
+    alias, baseline = naming.base(history.made()[uid].alias), history.baseline
+    if baseline is None or alias in baseline.programs:
+        return alias
+    obj = history.lives()[uid][0].object
+    alike = [
+        other
+        for other, agreed in baseline.programs.items()
+        if other.startswith(f"{obj['kind']}/") and agreed and agreed.items() <= program(obj).items()
+    ]
+    return max(alike, key=lambda other: SequenceMatcher(None, other, alias).ratio(), default=alias)
 
 
 def _tallies(history: History) -> dict[tuple[str, object], _Tally]:
@@ -52,12 +78,10 @@ def _tallies(history: History) -> dict[tuple[str, object], _Tally]:
     # An operator that has yet to learn of its root's deletion still works for that one.
     roots = set(history.roots if history.job.is_operator else ())
     served = {uid: frozenset(roots & graph.ancestors(lives[uid][-1].object)) for uid in ours}
+    aliases = {uid: _counted_as(history, uid) for uid in ours}
     for version in (v for v in history.versions if objects.uid(v.object) in ours):
         obj, uid = version.object, objects.uid(version.object)
-        tally = tallies[
-            steps.base(made[uid].alias),
-            (bisect(starts, made[uid].at), served[uid] if len(roots) > 1 else None),
-        ]
+        tally = tallies[aliases[uid], (bisect(starts, made[uid].at), served[uid] if len(roots) > 1 else None)]
         if uid in have_run:
             tally.ran[uid] = obj
         if version.deleted or objects.terminating(obj) or outcomes.ended(obj):
@@ -76,15 +100,15 @@ def counts(history: History) -> dict[str, int]:
     return most
 
 
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history)
-    if history.faults and history.baseline is None:
-        return judgement.doubt("the history does not say how many workloads the clean run had")
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
     most = history.baseline.most if history.baseline else counts(history)
+    if most is None:
+        return judgement.doubt("the history does not say how many workloads the clean run had")
     if not most:
-        return judgement.moot("the clean runs agree on no workload that the subject makes")
-    if any(set(edit.detail["patch"]) - {"metadata"} for edit in history.did("edit")):
-        return judgement.moot("a fault changed what the job asks for")
+        return judgement.skip("the clean runs agree on no workload that the subject makes")
+    if any(set(edit.patch) - {"metadata"} for edit in history.of(e.Edited)):
+        return judgement.skip("a fault changed what the job asks for")
 
     found: dict[str, tuple[str, list[Object]]] = {}
     for (alias, _), tally in _tallies(history).items():
@@ -95,12 +119,12 @@ def check(history: History) -> Judgement:
             found.setdefault(alias, ("ran-twice", list(tally.ran.values())))
     # Whatever happened in between, an attempt's leftovers must not run beside the next one's.
     made = history.made()
-    for mark in filter(None, map(history.mark, (SETTLED, FINISHED))):
+    for mark in history.marks(e.SETTLED, e.FINISHED):
         state = history.state(mark.seen)
         alive: dict[str, list[Object]] = defaultdict(list)
         for uid in (made.keys() & state.keys()) - owners.Graph(history, state).doomed():
             if not (outcomes.ended(state[uid]) or history.plays(state[uid], "placeholders")):
-                alive[steps.base(made[uid].alias)].append(state[uid])
+                alive[_counted_as(history, uid)].append(state[uid])
         for alias in (alias for alias in most if len(alive[alias]) > most[alias]):
             found.setdefault(alias, ("surplus", alive[alias]))
 
@@ -109,10 +133,23 @@ def check(history: History) -> Judgement:
     for alias, (cause, all_of) in found.items():
         if any(graph.ancestors(obj) & blamed for obj in all_of):
             continue  # it follows from its owner's being made twice
-        uids = ", ".join(sorted(objects.uid(obj)[:8] for obj in all_of)[:6])
+        names = ", ".join(f"{objects.name(obj)} (UID {objects.uid(obj)[:8]})" for obj in all_of[:4])
         how = "existed at once" if cause == "surplus" else "ran, one after another"
-        message = f"{len(all_of)} of them {how} (UIDs {uids}). The clean run has {most[alias]}."
-        judgement.fail(
-            all_of[-1], cause, "is made in surplus" if cause == "surplus" else "runs twice", message, alias
-        )
-    return judgement
+        message = f"{len(all_of)} of them {how}: {names}. The clean run has {most[alias]}."
+        judgement.fail(all_of[-1], cause, message, alias=alias)
+    return None
+
+
+CHECK = Check(
+    name="exactly-once",
+    rule="No more of the subject's workloads run, or exist at once, than in the clean run, under any name.",
+    premise="The count starts again after a deletion, failure, edit or eviction by killpoint, "
+    "and after a client's own failure.",
+    causes={
+        "surplus": Cause("is made too many times", "Too many existed at once.", (*DIFFERING, "no-owner")),
+        "ran-twice": Cause("runs twice", "Too many ran, one after another.", (*DIFFERING, "no-owner")),
+    },
+    judge=_judge,
+    compares=True,
+    order=5,
+)

@@ -1,13 +1,12 @@
-"""Deletion ends, and another controller's finalizer stays until that controller removes it."""
+"""The check `finalizers`."""
 
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model.history import END, History, State
+from killpoint.model import events as e
+from killpoint.model.history import State
 
-NAME = "finalizers"
-STUCK = "finalizer-stuck"
-BYSTANDER = "killpoint.dev/bystander"
+FOREIGN = "killpoint.dev/bystander"  # the finalizer of the fault `add-finalizer`
 
 
 def owed(obj: Object) -> list[str]:
@@ -15,33 +14,49 @@ def owed(obj: Object) -> list[str]:
     return [
         name
         for name in (objects.finalizers(obj) if objects.terminating(obj) else ())
-        if "kubernetes.io/" not in name and name not in ("foregroundDeletion", "orphan", BYSTANDER)
+        if "kubernetes.io/" not in name and name not in ("foregroundDeletion", "orphan", FOREIGN)
     ]
 
 
-def held(state: State) -> dict[str, Object]:
+def held(state: State) -> State:
     return {uid: obj for uid, obj in state.items() if owed(obj)}
 
 
-def check(history: History) -> Judgement:
-    lives = history.lives()
-    judgement = Judgement(NAME, history, examined=len(lives))
-    end = history.mark(END)
-    if end is None or not history.did("delete-root"):
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    judgement.examined = len(lives := history.lives())
+    if not ((end := history.mark(e.END)) and history.of(e.RootsDeleted)):
         return judgement.doubt("the scenario did not get as far as deleting the root")
+    _stuck(judgement, Moment(e.END, history.state(end.seen), end.at))
 
-    for uid, obj in held(history.state(end.seen)).items():
-        since = next(version.at for version in lives[uid] if objects.terminating(version.object))
-        message = (
-            f"It still had the finalizer {', '.join(owed(obj))} {end.at - since:.0f} s after its deletion."
-        )
-        judgement.fail(obj, STUCK, "is never let go", message)
+    released = {removal.uid for removal in history.of(e.FinalizerRemoved)}
+    for added in (added for added in history.of(e.FinalizerAdded) if added.uid not in released):
+        for last in lives.get(added.uid, [])[-1:]:
+            if last.deleted or FOREIGN not in objects.finalizers(last.object):
+                message = f"A write took away {FOREIGN}, which only its own controller may remove."
+                judgement.fail(last.object, "finalizer-lost", message)
+    return None
 
-    released = {action.uid for action in history.did("remove-finalizer")}
-    for added in history.did("add-finalizer"):
-        life = lives.get(added.uid, [])
-        is_lost = any(v.deleted or BYSTANDER not in objects.finalizers(v.object) for v in life[-1:])
-        if is_lost and added.uid not in released:
-            message = f"A write took away {BYSTANDER}, which only its own controller may remove."
-            judgement.fail(life[-1].object, "finalizer-lost", "loses another controller's finalizer", message)
-    return judgement
+
+def _stuck(judgement: Judgement, now: Moment) -> None:
+    for uid, obj in held(now.state).items() if judgement.history.of(e.RootsDeleted) else ():
+        since = next(v.at for v in judgement.history.lives()[uid] if objects.terminating(v.object))
+        names = ", ".join(owed(obj))
+        message = f"It still had the finalizer {names} {now.at - since:.0f} s after its deletion."
+        judgement.fail(obj, "finalizer-stuck", message)
+
+
+CHECK = Check(
+    name="finalizers",
+    rule="Deletion ends, and another controller's finalizer stays until that controller removes it.",
+    premise="The roots were deleted.",
+    causes={
+        "finalizer-stuck": Cause("is never let go", "A finalizer is never removed."),
+        "finalizer-lost": Cause(
+            "loses another controller's finalizer", "A write removed the finalizer of `add-finalizer`."
+        ),
+    },
+    judge=_judge,
+    outstanding=_stuck,
+    order=7,
+)

@@ -1,55 +1,52 @@
-"""Once the root is deleted, or was never made, nothing remains and the queue's quota is free again."""
+"""The check `garbage-collection`."""
 
-from killpoint.checks.base import Judgement
-from killpoint.checks.finalizers import STUCK
+from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import owners
-from killpoint.model.history import END, History, State
+from killpoint.model.history import History, State
 
-NAME = "garbage-collection"
+_LEAK = "outlives its job"
+_STUCK = "finalizer-stuck"
 
 
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history, examined=len(history.lives()))
-    end = history.mark(END)
-    if end is None or not history.did("delete-root"):
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    judgement.examined = len(history.lives())
+    if not ((end := history.mark(e.END)) and history.of(e.RootsDeleted)):
         return judgement.doubt("the scenario did not get as far as deleting the root")
     if not judgement.examined and not history.faults:
         return judgement.doubt("the clean run made no object")
 
     state = history.state(end.seen)
-    if held := [root for root in history.cast(state, "root") if objects.terminating(root)]:
+    if held := [root for root in history.with_role(state, "root") if objects.terminating(root)]:
         # Whoever owes the finalizer may yet clean up the rest.
-        finalizers = ", ".join(held[0]["metadata"].get("finalizers") or ["none"])
-        return judgement.doubt(
-            f"{objects.label(held[0])} is still being deleted (finalizers: {finalizers})", STUCK
-        )
+        finalizers = ", ".join(objects.finalizers(held[0]) or ["none"])
+        reason = f"{objects.label(held[0])} is still being deleted (finalizers: {finalizers})"
+        return judgement.doubt(reason, unless=_STUCK)
 
     graph = owners.Graph(history, state)
-    doomed = graph.doomed()
-    if doomed and len(doomed) == len(state):
-        judgement.doubt(
-            f"{objects.label(state[min(doomed)])} is due for collection, but was still there", STUCK
-        )
+    if state and graph.doomed() == state.keys():
+        due = objects.label(state[min(state)])
+        judgement.doubt(f"{due} is due for collection, but was still there", unless=_STUCK)
 
-    blocked = [probe.detail for probe in history.did("probe") if not probe.detail["admitted"]]
+    blocked = [probe for probe in history.of(e.Probed) if probe.phase == e.END and not probe.admitted]
     harm = "".join(
-        f" A second job that needs the whole {p['scheduler']} queue did not start in {p['seconds']:g} s."
-        for p in blocked
+        f" A second job that needs the whole {probe.scheduler} queue did not start in {probe.seconds:g} s."
+        for probe in blocked
     )
     for obj in leaks(history, state):
-        reason, why = cause(history, graph, obj)
-        wait = f"It was still there after {history.settle:g} s."
-        judgement.fail(obj, reason, "outlives its job", f"{why} {wait}{harm}")
+        cause, why = explain(history, graph, obj)
+        judgement.fail(obj, cause, f"{why} It was still there after {end.waited:.2g} s.{harm}")
     for probe in blocked if not state else ():
-        if probe["control"]:
+        if probe.control:
             queue = {"kind": "Queue", "metadata": {"name": history.namespace}}
             message = f"The job's objects are gone.{harm} In a new queue the same job started."
-            judgement.fail(queue, "quota-held", "keeps its quota taken", message, alias="Queue/{id}")
+            judgement.fail(queue, "quota-held", message, alias="Queue/{id}")
         else:
-            judgement.doubt(f"{probe['scheduler']} admitted nothing, even in a new queue")
-    return judgement
+            judgement.doubt(f"{probe.scheduler} admitted nothing, even in a new queue")
+    return None
 
 
 def leaks(history: History, state: State) -> list[Object]:
@@ -59,27 +56,52 @@ def leaks(history: History, state: State) -> list[Object]:
     return graph.sources([obj for uid, obj in state.items() if uid not in doomed])
 
 
-def cause(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str]:
+def explain(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str]:
+    """The cause of a leak, and how to say it."""
     references = objects.owners(obj)
     if not references:
         subject = history.job.subject
         own = [step for step in history.plan if step.alias == history.alias(obj) and not step.behind]
         if history.job.cleanup:
             fate = "The clean-up command leaves it."
+        elif not any(step.adopts or step.verb == "delete" for step in own) and own:
+            fate = "Nothing will ever delete it."
         elif refused := [request for request in history.requests if request.refused and request.alias]:
             mishap = "a reply is lost" if refused[0].accepted else "a write is refused"
             fate = f"When {mishap}, {subject} does not roll it back."
-        elif any(step.adopts or step.verb == "delete" for step in own):
+        elif own and any(exit.killed for exit in history.exits):
             fate = f"If {subject} dies in between, nothing will ever delete it."
         else:
             fate = "Nothing will ever delete it."
         return "no-owner", f"{owners.birth(history, obj)} {fate}"
     for flaw, text in filter(None, (graph.flaw(obj, owner) for owner in references)):
         return flaw, f"It {text}, and the collector leaves it alone."
-    for owner in references:
-        if graph.is_lasting(owner["uid"]):
-            return (
-                "other-owner",
-                f"Its owner {owner['kind']} {owner['name']} is no part of the job, and stays.",
-            )
+    for owner in (owner for owner in references if graph.is_lasting(owner["uid"])):
+        return "other-owner", f"Its owner {owner['kind']} {owner['name']} is no part of the job, and stays."
     return "other-owner", "Its owners form a cycle, so each keeps the others."
+
+
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    history = judgement.history
+    for obj in leaks(history, now.state) if history.of(e.RootsDeleted) else ():
+        judgement.fail(obj, "no-owner", "")
+
+
+CHECK = Check(
+    name="garbage-collection",
+    rule="Once the roots are deleted, or were never made, nothing remains and the queue has room again.",
+    premise="No finalizer holds a root, and all that is due for collection has gone.",
+    causes={
+        "no-owner": Cause(_LEAK, "It has no owner reference."),
+        "other-owner": Cause(_LEAK, "One of its owners stays, or its owners form a cycle."),
+        "wrong-scope": Cause(_LEAK, "It is cluster-scoped, and its owner is namespaced."),
+        "unknown-owner-kind": Cause(_LEAK, "The cluster does not serve its owner's kind in that version."),
+        "quota-held": Cause(
+            "keeps its quota taken",
+            "The objects are gone, yet a job that needs the whole queue starts only in a new queue.",
+        ),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    order=2,
+)

@@ -1,50 +1,56 @@
-"""A subject that reports failure leaves no job to run or wait. One that reports success made all of it.
+"""The check `honest-outcome`.
 
-A client reports by its exit status, and an operator in the root's. A killed subject reports nothing.
+A client reports by its exit status, an operator in its root's status, and either by the outcome command.
 """
 
-from killpoint.checks import progress
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model import outcomes, owners
-from killpoint.model.history import FINISHED, SETTLED, Action, Exit, History, State
+from killpoint.model import end_states, outcomes, owners
+from killpoint.model.events import FINISHED, SETTLED, Mark
+from killpoint.model.history import Attempt, History, State
 
-NAME = "honest-outcome"
+_GOES_ON, _NEVER_WAS = "reports failure while its job goes on", "reports a success that never was"
 
 
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history)
-    settled = history.mark(SETTLED)
-    if settled is None:
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    if not (settled := history.mark(SETTLED)):
         return judgement.doubt("the job never settled")
     if history.job.is_operator:
-        for mark in filter(None, (settled, history.mark(FINISHED))):
-            judge_status(judgement, history.state(mark.seen))
-        return judgement if judgement.examined else judgement.moot("the root's status reports no outcome")
+        for mark in history.marks(SETTLED, FINISHED):
+            _status(judgement, history.state(mark.seen))
+            _asked(judgement, mark)
+        return None if judgement.examined else judgement.skip("the root's status reports no outcome")
 
-    for start, exit in zip(history.did("start"), history.exits, strict=False):
-        if exit.killed or exit.at > settled.at:
+    for attempt in history.attempts():
+        if attempt.exit.killed or attempt.exit.at > settled.at:
             continue
         judgement.examined += 1
-        if exit.code:
-            _failure(judgement, start, exit, settled)
+        if attempt.failed:
+            _failure(judgement, attempt, settled)
         elif history.faults:
             _success(judgement, settled)
-    return judgement if judgement.examined else judgement.moot("the subject was killed, or had not exited")
+    return None if judgement.examined else judgement.skip("the subject was killed, or had not exited")
 
 
-def _success(judgement: Judgement, settled: Action) -> None:
+def _said(history: History, outcome: str, status: int) -> str:
+    if history.job.outcome:
+        return f"By its outcome command {history.job.subject} reports {outcome}"
+    return f"{history.job.subject} exited with status {status}"
+
+
+def _success(judgement: Judgement, mark: Mark) -> None:
     history = judgement.history
-    state, wanted = history.state(settled.seen), progress.expected(history, SETTLED)
-    if wanted and not progress.excuse(history, state, settled.at):
-        for alias in progress.missing(wanted, progress.made(history, state)):
-            message = f"The clean run makes it. {history.job.subject} exited with status 0 all the same."
-            judgement.miss(alias, "false-success", "is missing after a reported success", message)
+    wanted = end_states.expected(history, mark.name)
+    if wanted and not end_states.excuse(history, mark.at):
+        for alias in end_states.missing(wanted, end_states.made(history, history.state(mark.seen))):
+            message = f"The clean run makes it. {_said(history, 'success', 0)} all the same."
+            judgement.fail(alias, "false-success", message)
 
 
-def _failure(judgement: Judgement, start: Action, exit: Exit, settled: Action) -> None:
-    history = judgement.history
+def _failure(judgement: Judgement, attempt: Attempt, settled: Mark) -> None:
+    history, (start, exit, _) = judgement.history, attempt
     writes = [request for request in history.requests if request.alias and request.at >= start.at]
     touched = {(request.kind, request.name) for request in writes if request.at <= exit.at}
     # What a later run deleted was still there when this one gave up.
@@ -71,34 +77,81 @@ def _failure(judgement: Judgement, start: Action, exit: Exit, settled: Action) -
         and is_left(uid)
     ]
     for obj in graph.sources(left):
-        fate = (
-            "wait for ever"
-            if obj["spec"].get("schedulingGates") or obj["spec"].get("suspend")
-            else "run, or wait to"
+        is_held = obj["spec"].get("schedulingGates") or obj["spec"].get("suspend")
+        fate = "wait for ever" if is_held else "run, or wait to"
+        judgement.fail(
+            obj, "false-failure", f"{_said(history, 'failure', exit.code)}, and left it to {fate}."
         )
-        message = f"{history.job.subject} exited with status {exit.code}, and left it to {fate}."
-        judgement.fail(obj, "false-failure", "is left after a reported failure", message)
 
 
 def _is_work(obj: Object) -> bool:
     return objects.is_workload(obj) and obj["spec"].get("replicas") != 0
 
 
-def judge_status(judgement: Judgement, state: State) -> Judgement:
+def _working_pod(history: History, state: State) -> Object | None:
+    """A cluster may be kept after its job, so without a role only pods that are meant to end count."""
+    has_role = history.job.roles.finisher or history.job.roles.driver
+    for pod in owners.Graph(history, state).live_pods():
+        if history.plays(pod, "finisher") if has_role else pod["spec"]["restartPolicy"] != "Always":
+            return pod
+    return None
+
+
+def _status(judgement: Judgement, state: State) -> None:
     history = judgement.history
-    has_role = bool(history.job.roles.finisher or history.job.roles.driver)
-    for root in history.cast(state, "root"):
+    for root in history.with_role(state, "root"):
         judgement.examined += bool(outcomes.reports(root))
-        if said := outcomes.failure(root):
-            # A cluster may be kept after its job, so without a role only pods that are meant to end count.
-            for pod in owners.Graph(history, state).live_pods():
-                if history.plays(pod, "finisher") if has_role else pod["spec"]["restartPolicy"] != "Always":
-                    message = f"Its status has {said}, and {objects.label(pod)} is {objects.phase(pod)}."
-                    judgement.fail(root, "false-failure", "reports failure while its job goes on", message)
-                    break
-        elif (said := outcomes.success(root)) and has_role:
-            ever = [v.object for v in history.versions if history.plays(v.object, "finisher")]
-            if not any(objects.phase(pod) == "Succeeded" for pod in ever):
+        graph, others = owners.Graph(history, state), set(history.roots) - {objects.uid(root)}
+        own = {uid: obj for uid, obj in state.items() if not graph.ancestors(obj) & others & state.keys()}
+        if (said := outcomes.failure(root)) and (pod := _working_pod(history, own)):
+            message = f"Its status has {said}, and {objects.label(pod)} is {objects.phase(pod)}."
+            judgement.fail(root, "false-failure", message, summary=_GOES_ON)
+        elif (said := outcomes.success(root)) and (history.job.roles.finisher or history.job.roles.driver):
+            ever = [v.object for life in history.lives().values() for v in life]
+            if not any(history.plays(pod, "finisher") and objects.phase(pod) == "Succeeded" for pod in ever):
                 message = f"Its status has {said}, and no pod that ends the job has succeeded."
-                judgement.fail(root, "false-success", "reports a success that never was", message)
-    return judgement
+                judgement.fail(root, "false-success", message, summary=_NEVER_WAS)
+
+
+def _asked(judgement: Judgement, mark: Mark) -> None:
+    """An operator's job may be neither failed nor done, so the clean run shows which answer is right."""
+    history = judgement.history
+    succeeded, wanted = end_states.outcome(history, mark.at), end_states.expected(history, mark.name)
+    judgement.examined += succeeded is not None
+    if succeeded is None or wanted is None or history.meddling(mark.at):
+        return
+    state = history.state(mark.seen)
+    if succeeded:
+        _success(judgement, mark)
+    for root in history.with_role(state, "root")[-1:]:
+        if succeeded and wanted.succeeded is False:
+            message = f"{_said(history, 'success', 0)}, which it does not in the clean run."
+            judgement.fail(root, "false-success", message, summary=_NEVER_WAS)
+        elif not succeeded and wanted.succeeded and (pod := _working_pod(history, state)):
+            message = f"{_said(history, 'failure', 1)}, and {objects.label(pod)} is {objects.phase(pod)}."
+            judgement.fail(root, "false-failure", message, summary=_GOES_ON)
+
+
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    if judgement.history.job.is_operator and now.phase in (SETTLED, FINISHED):
+        _status(judgement, now.state)
+
+
+CHECK = Check(
+    name="honest-outcome",
+    rule="A subject that reports failure leaves no workload to run or wait. "
+    "One that reports success made all that the clean run made.",
+    premise="The subject reports something. One that was killed does not.",
+    causes={
+        "false-failure": Cause("is left after a reported failure", "It reports failure, and work goes on."),
+        "false-success": Cause(
+            "is missing after a reported success",
+            "It reports success, and an object is missing or no pod has succeeded.",
+            (*MISSING, *DIFFERING),
+        ),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    compares=True,
+    order=4,
+)

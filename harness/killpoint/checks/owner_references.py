@@ -1,58 +1,76 @@
-"""Once settled, each object reaches the root through owners with the right UID, namespace and scope."""
+"""The check `owner-references`."""
 
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.model import owners
-from killpoint.model.history import SETTLED, History, State
+from killpoint.model.events import SETTLED
+from killpoint.model.history import State
 
-NAME = "owner-references"
-
-
-def check(history: History) -> Judgement:
-    settled = history.mark(SETTLED)
-    if settled is None:
-        return Judgement(NAME, history).doubt("the job never settled")
-    judgement = judge(history, history.state(settled.seen))
-    if not judgement.examined and not history.faults:
-        judgement.doubt("the clean run made no object")
-    return judgement
+_BROKEN = "has a broken owner reference"
 
 
-def judge(history: History, state: State) -> Judgement:
-    judgement = Judgement(NAME, history)
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    if not (settled := history.mark(SETTLED)):
+        return judgement.doubt("the job never settled")
+    if not history.lives() and not history.faults:
+        return judgement.doubt("the clean run made no object")
+    lives, state = history.lives(), history.state(settled.seen)
     graph = owners.Graph(history, state)
-    lives, made = history.lives(), history.made()
     judgement.examined = len(lives)
 
     # The collector deletes an object with a wrong reference at once, so those that are gone count too.
-    flawed = set()
     for uid, life in lives.items():
         obj = state.get(uid, life[-1].object)
         for cause, text in filter(None, (graph.flaw(obj, owner) for owner in objects.owners(obj))):
-            flawed.add(uid)
-            judgement.fail(obj, cause, "has a broken owner reference", f"It {text}.")
+            judgement.fail(obj, cause, f"It {text}.")
+    _strays(judgement, state)
+    for uid, obj in state.items():
+        if uid in history.made() and objects.owners(obj) and not objects.owners(lives[uid][0].object):
+            judgement.notes.append(f"{objects.label(obj)}: {owners.birth(history, obj)}")
+    return None
 
-    doomed = graph.doomed()
+
+def _strays(judgement: Judgement, state: State) -> None:
+    history = judgement.history
+    graph = owners.Graph(history, state)
+    doomed, roots = graph.doomed(), set(history.roots)
     strays = [
         obj
         for uid, obj in state.items()
         if uid not in doomed
-        and not ({uid} | graph.ancestors(obj)) & set(history.roots)
+        and not ({uid} | graph.ancestors(obj)) & roots
         # What cannot have the root as its owner, or is a controller's own affair, is left to collection.
-        and (objects.owners(obj) or (objects.namespace(obj) and uid in made))
+        and (objects.owners(obj) or (objects.namespace(obj) and uid in history.made()))
     ]
     for obj in graph.sources(strays):
-        if objects.uid(obj) in flawed:
-            continue
         if not objects.owners(obj):
-            judgement.fail(obj, "no-owner", "has no owner", owners.birth(history, obj))
-        else:
+            judgement.fail(obj, "no-owner", owners.birth(history, obj))
+        elif not any(graph.flaw(obj, owner) for owner in objects.owners(obj)):
             names = ", ".join(f"{owner['kind']} {owner['name']}" for owner in objects.owners(obj))
-            judgement.fail(
-                obj, "other-owner", "does not reach the root", f"Its owners ({names}) do not lead there."
-            )
+            judgement.fail(obj, "other-owner", f"Its owners ({names}) do not lead there.")
 
-    for uid, obj in state.items():
-        if uid in made and objects.owners(obj) and not objects.owners(lives[uid][0].object):
-            judgement.notes.append(f"{objects.label(obj)}: {owners.birth(history, obj)}")
-    return judgement
+
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    if now.is_alive and now.phase == SETTLED and judgement.history.roots:
+        _strays(judgement, now.state)
+
+
+CHECK = Check(
+    name="owner-references",
+    rule="Once the job has settled, each object reaches a root through owners that the collector honours.",
+    premise="The job settled, and the clean run made an object.",
+    causes={
+        "no-owner": Cause("has no owner", "It has no owner reference."),
+        "other-owner": Cause("does not reach the root", "Its owners do not lead to a root."),
+        "wrong-scope": Cause(_BROKEN, "It is cluster-scoped, and its owner is namespaced."),
+        "unknown-owner-kind": Cause(_BROKEN, "The cluster does not serve its owner's kind in that version."),
+        "wrong-uid": Cause(_BROKEN, "No such owner has that UID, so the collector deletes it at once."),
+        "wrong-namespace": Cause(_BROKEN, "Its owner is in another namespace, so it is deleted at once."),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    needs=("root",),
+    needs_in_words="a root, and a job with a clean-up command has none",
+    order=1,
+)

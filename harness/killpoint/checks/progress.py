@@ -1,162 +1,148 @@
-"""A subject that is back after a fault reaches the clean run's end state."""
+"""The check `progress`."""
 
 from collections import Counter
 
-from killpoint.checks.base import Judgement
-from killpoint.kube import objects
-from killpoint.kube.objects import Object
-from killpoint.model import outcomes, steps
-from killpoint.model.history import FINISHED, SETTLED, EndState, History, State
+from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, Moment
+from killpoint.model import contents, end_states, naming
+from killpoint.model.baseline import EndState
+from killpoint.model.end_states import GATED
+from killpoint.model.events import FINISHED, SETTLED
+from killpoint.model.history import History
+from killpoint.model.withholding import is_digest
 
-NAME = "progress"
-_GATED = " (gated)"
-_REFUSALS = (400, 401, 403, 404, 405, 413, 415, 422)  # trying again would not help, for all a subject knows
-
-
-def _is_gated(obj: Object) -> bool:
-    """By the subject. Kueue opens its own gate in its own time."""
-    gates = (obj.get("spec") or {}).get("schedulingGates") or ()
-    return any(not gate["name"].startswith("kueue.") for gate in gates)
+_STUCK = (*MISSING, *DIFFERING, "no-owner")  # a subject that stops short does not add its owners either
 
 
-def made(history: History, state: State) -> list[str]:
-    """What the subject has made, as it is compared between trials."""
-    requests = history.made()
-    return [
-        steps.base(requests[uid].alias) + _GATED * _is_gated(obj)
-        for uid, obj in state.items()
-        if uid in requests and not objects.terminating(obj)
-    ]
-
-
-def end_state(history: History, state: State, until: float) -> EndState:
-    found = made(history, state)
-    ever = {steps.base(request.alias) for request in history.made().values() if request.at <= until}
-    roots = history.cast(state, "root") if history.job.is_operator else []
-    aliases = {uid: steps.base(request.alias) for uid, request in history.made().items()}
-    return EndState(
-        made=found,
-        owners={
-            aliases[uid]: aliases[owner["uid"]]
-            for uid in aliases.keys() & state.keys()
-            for owner in objects.owners(state[uid])
-            if owner["uid"] in aliases
-        },
-        gone=sorted(ever - {alias.removesuffix(_GATED) for alias in found}),
-        reports=outcomes.reports(roots[-1]) if roots else {},
-    )
-
-
-def expected(history: History, mark: str) -> EndState | None:
-    if history.baseline:
-        return history.baseline.ends.get(mark)
-    return EndState(made=history.expected) if mark == SETTLED else None
-
-
-def missing(wanted: EndState, found: list[str]) -> list[str]:
-    lacking = Counter(wanted.made) - Counter(found)
-    further = Counter(alias + _GATED for alias in Counter(found) - Counter(wanted.made))
-    return list(lacking - further)
-
-
-def excuse(history: History, state: State, until: float) -> str | None:
-    """Why even a correct subject need not have got as far as the clean run."""
-    if history.meddling(until):
-        return "a fault ended part of the job or changed it, so it cannot be compared with the clean run"
-    upsets = [action for action in history.did("evict") + history.did("recreate") if action.at <= until]
-    if upsets and (history.stage(upsets[-1].at) or not history.job.is_operator):
-        return "a fault sent the job back to its start"
-    refused = any(request.refused in _REFUSALS for request in history.requests)
-    wanted = expected(history, FINISHED if history.stage(until) else SETTLED)
-    if (refused or history.did("evict")) and wanted and _fails_anew(history, until, wanted):
-        return "it reports failure after a refusal or an eviction, which it may take as final"
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    if history.mark(SETTLED) is None:
+        return judgement.doubt("the job never settled")
+    for mark in history.marks(SETTLED, FINISHED):
+        now = Moment(mark.name, history.state(mark.seen), mark.at)
+        own = None if history.faults else end_states.of(history, now.state, now.at)
+        wanted = own or end_states.expected(history, mark.name)
+        if wanted is None or not (wanted.made or wanted.gone or wanted.reports):
+            return judgement.skip("the clean run left no object to compare with")
+        judgement.examined += len(wanted.made) + len(wanted.gone)
+        _rerun(judgement, now)
+        _compare(judgement, wanted, now, _last_seen(history, mark.at, mark.waited))
+        if not judgement.violations:
+            continue
+        if reason := end_states.excuse(history, mark.at):
+            return judgement.skip(reason)
+        gave_up = len(history.exits) == len(history.starts) > 1 and history.exits[-1].code != 0
+        if gave_up and any(r.refused and r.at >= history.starts[-1].at for r in history.requests):
+            judgement.violations, judgement.examined = [], 0
+            judgement.doubt("the fault was still in force during the last rerun")
+        break  # what follows a job that is stuck says nothing new
     return None
 
 
-def _fails_anew(history: History, until: float, wanted: EndState) -> bool:
-    """Whether it has given the job up. A failure that is followed by clean-up alone still stands."""
-    said, stands = None, False
-    for version in history.versions if history.job.is_operator else ():
-        if version.at <= until and objects.uid(version.object) in history.roots[-1:]:
-            new = outcomes.reports(version.object).items() - wanted.reports.items()
-            if stands := any(outcomes.FAILED.fullmatch(word) for _, word in new):
-                said = version.at
-    if said is None:
-        return False
-    return stands or not any(said < request.at <= until for request in history.made().values())
-
-
-def reached(history: History, mark: str, state: State, now: float) -> bool:
-    """Whether there is nothing left to wait for."""
-    wanted = expected(history, mark)
-    if wanted is None or excuse(history, state, now):
-        return True
-    _compare(judgement := Judgement(NAME, history), wanted, state, now)
-    return not judgement.violations
-
-
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history)
-    if history.mark(SETTLED) is None:
-        return judgement.doubt("the job never settled")
-    for mark in filter(None, map(history.mark, (SETTLED, FINISHED))):
-        state = history.state(mark.seen)
-        wanted = expected(history, mark.what) if history.faults else end_state(history, state, mark.at)
-        if wanted is None or not (wanted.made or wanted.gone or wanted.reports):
-            return judgement.moot("the clean run left no object to compare with")
-        judgement.examined += len(wanted.made) + len(wanted.gone)
-        _compare(judgement, wanted, state, mark.at)
-        if not judgement.violations:
-            continue
-        if reason := excuse(history, state, mark.at):
-            return Judgement(NAME, history).moot(reason)
-        starts = history.did("start")
-        gave_up = len(history.exits) == len(starts) > 1 and history.exits[-1].code != 0
-        if gave_up and any(request.refused and request.at >= starts[-1].at for request in history.requests):
-            return Judgement(NAME, history).doubt("the fault was still in force during the last rerun")
-        break  # what follows a job that is stuck says nothing new
-    return judgement
-
-
-def _compare(judgement: Judgement, wanted: EndState, state: State, until: float) -> None:
+def _rerun(judgement: Judgement, now: Moment) -> None:
     history = judgement.history
-    found = end_state(history, state, until)
-    after = "a fault" if history.job.is_operator else "a rerun"
-    message = f"The clean run gets further. {_last_seen(history, until)}"
-    lacking = missing(wanted, found.made)
+    if history.job.is_operator or not history.faults or len(history.starts) < 2:
+        return
+    for start, exit, failed in history.attempts()[len(history.starts) - 1 :]:
+        if failed and not exit.killed and start.at <= now.at:
+            how = f"exited with status {exit.code}" if exit.code else "failed, by its outcome command"
+            message = f"After the fault it was started again, and {how}."
+            judgement.fail(f"Command/{history.job.subject}", "rerun-failed", message)
+
+
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    wanted = end_states.expected(judgement.history, now.phase)
+    if now.is_alive and wanted and not end_states.excuse(judgement.history, now.at):
+        _compare(judgement, wanted, now, "")
+
+
+def _compare(judgement: Judgement, wanted: EndState, now: Moment, last_seen: str) -> None:
+    history = judgement.history
+    found = end_states.of(history, now.state, now.at)
+    further = f"The clean run gets further. {last_seen}"
+    lacking = end_states.missing(wanted, found.made)
     for alias in lacking:
         owner = wanted.owners.get(alias, "")
-        if (
-            history.job.is_operator
-            and owner != alias
-            and owner in lacking
-            and owner + _GATED not in found.made
-        ):
-            continue  # it follows from its owner's absence
-        if alias + _GATED in found.made:
-            judgement.miss(alias, "left-gated", f"is left gated after {after}", message)
-        else:
-            judgement.miss(alias, "never-made", f"is missing after {after}", message)
+        is_implied = owner != alias and owner in lacking and owner + GATED not in found.made
+        if not (is_implied and history.job.is_operator):
+            judgement.fail(alias, "left-gated" if alias + GATED in found.made else "never-made", further)
     for alias in sorted(set(wanted.gone) & set(found.made)):
-        judgement.miss(alias, "never-removed", f"is still there after {after}", message)
+        judgement.fail(alias, "never-removed", further)
     differing = [key for key, word in wanted.reports.items() if found.reports.get(key) != word]
     if differing and not judgement.violations:
         key = differing[0]
         said = (
             f"Its {key} is {found.reports.get(key, 'not set')}, and {wanted.reports[key]} in the clean run."
         )
-        for root in history.cast(state, "root")[-1:]:
-            judgement.fail(
-                root, "other-status", "ends in another state", f"{said} {_last_seen(history, until)}"
-            )
+        for root in history.with_role(now.state, "root")[-1:]:
+            judgement.fail(root, "other-status", f"{said} {last_seen}")
+    _extra_objects(judgement, wanted, found, last_seen)
+    _contents(judgement, wanted, now, last_seen)
 
 
-def _last_seen(history: History, until: float) -> str:
+def _extra_objects(judgement: Judgement, wanted: EndState, found: EndState, last_seen: str) -> None:
+    if wanted.allowed is None:
+        return
+    for alias, count in Counter(alias.removesuffix(GATED) for alias in found.made).items():
+        limit = wanted.allowed.get(alias, 0)
+        if limit is not None and count > limit and alias not in wanted.gone:
+            message = f"The trial ends with {count}, and the clean run with {limit or 'none'}. {last_seen}"
+            judgement.fail(alias, "extra-object", message)
+
+
+def _contents(judgement: Judgement, wanted: EndState, now: Moment, last_seen: str) -> None:
+    history = judgement.history
+    blamed = {naming.base(violation.alias) for violation in judgement.violations}
+    for alias, obj, written in contents.of_state(history, now.state) if wanted.contents else ():
+        if alias in blamed or alias not in wanted.contents:
+            continue
+        current = contents.fields(obj, history.namespace)
+        if differing := contents.differences(wanted.contents[alias], written, current):
+            blamed.add(alias)
+            more = f" So it is with {len(differing) - 1} more." if len(differing) > 1 else ""
+            judgement.fail(obj, "other-contents", f"{_difference(*differing[0])}{more} {last_seen}")
+
+
+def _difference(path: str, clean: str | None, found: str | None) -> str:
+    if clean is None or found is None:
+        return f"Its field {path} is set {'only here' if found else 'only in the clean run'}."
+    if is_digest(clean) or is_digest(found):
+        return f"Its field {path} has another value than in the clean run."
+    return f"Its field {path} is {found}, and {clean} in the clean run."
+
+
+def _last_seen(history: History, until: float, waited: float) -> str:
     if not history.job.is_operator:
         return f"The exit statuses were: {', '.join(str(e.code) for e in history.exits if e.at <= until)}."
-    waited = f"It had {history.settle:g} s (--settle)."
+    said = f"It got no further in {waited:.0f} s."
     last = {request.write: request for request in history.requests if request.alias and request.at <= until}
     for request in sorted((r for r in last.values() if r.error), key=lambda r: r.at)[-1:]:
-        what = f"{request.verb} {steps.shown(request.alias)}"
-        return f"{waited} Its last try to {what} got {request.code}: {request.error[:200]}"
-    return waited
+        what = f"{request.verb} {naming.shown(request.alias)}"
+        return f"{said} Its last try to {what} got {request.code}: {request.error[:200]}"
+    return said
+
+
+CHECK = Check(
+    name="progress",
+    rule="An operator, or a client that is run again, reaches the clean run's objects and contents.",
+    premise="No fault deleted, failed or edited part of the job. After a 4xx refusal or an eviction, "
+    "an operator may report failure instead.",
+    causes={
+        "rerun-failed": Cause(
+            "fails when it is run again", "The last rerun reports failure.", (*_STUCK, "false-failure")
+        ),
+        "never-made": Cause("is missing after a fault", "An object of the clean run is not there.", _STUCK),
+        "left-gated": Cause("is left gated after a fault", "A pod keeps its scheduling gate.", _STUCK),
+        "never-removed": Cause("is still there after a fault", "The clean run deletes it again.", DIFFERING),
+        "extra-object": Cause("is left over after a fault", "No clean run ends with as many.", DIFFERING),
+        "other-contents": Cause(
+            "has other contents after a fault", "A field differs that the clean runs agree on.", DIFFERING
+        ),
+        "other-status": Cause("ends in another state", "The root's status reports otherwise.", DIFFERING),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    needs=("returns",),
+    needs_in_words="--rerun, or an operator",
+    compares=True,
+    order=3,
+)

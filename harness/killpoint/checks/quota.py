@@ -1,20 +1,19 @@
-"""Reserved capacity matches live work: none is kept once the job is over, and no pod runs uncounted."""
+"""The check `quota`."""
 
 from killpoint.checks import garbage_collection
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import outcomes, owners, reservations
-from killpoint.model.history import END, FINISHED, SETTLED, History, State
+from killpoint.model.history import History, State
 from killpoint.model.reservations import POD_GROUP, QUEUE_LABEL, WORKLOAD
 
-NAME = "quota"
-KEPT = "kept-after-end"
 _ROUNDING = 1e-6
 
 
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history)
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
     ever = [version.object for life in history.lives().values() for version in life]
     judgement.examined = len(
         {
@@ -26,70 +25,75 @@ def check(history: History) -> Judgement:
         }
     )
     if not judgement.examined:
-        return judgement.moot("nothing asked a batch scheduler for capacity")
-    end = history.mark(END)
-    if end is None:
+        return judgement.skip("nothing asked a batch scheduler for capacity")
+    if not (end := history.mark(e.END)):
         return judgement.doubt("the scenario did not run to its end")
 
-    for mark in filter(None, map(history.mark, (SETTLED, FINISHED))):
-        judge_rest(judgement, history.state(mark.seen))
+    for mark in history.marks(e.SETTLED, e.FINISHED):
+        _kept(judgement, history.state(mark.seen), mark.waited)
+        _uncounted(judgement, history.state(mark.seen))
     _evictions(judgement)
-    if history.did("delete-root"):
+    if history.of(e.RootsDeleted):
         # It has the leak's own cause, so that the two are one finding.
         state = history.state(end.seen)
         leaks = garbage_collection.leaks(history, state)
         for obj in reservations.holders(history, {objects.uid(leak): leak for leak in leaks}):
-            cause, why = garbage_collection.cause(history, owners.Graph(history, state), obj)
-            judgement.fail(obj, cause, "keeps its quota after the job is gone", why)
-    judgement.violations = list({(v.alias, v.cause): v for v in reversed(judgement.violations)}.values())[
-        ::-1
-    ]
-    return judgement
+            cause, why = garbage_collection.explain(history, owners.Graph(history, state), obj)
+            judgement.fail(obj, cause, why, summary="keeps its quota after the job is gone")
+    firsts = {(violation.alias, violation.cause): violation for violation in reversed(judgement.violations)}
+    judgement.violations = list(reversed(firsts.values()))
+    return None
+
+
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    history = judgement.history
+    if now.phase in (e.SETTLED, e.FINISHED) and (history.schedulers or history.job.roles.placeholders):
+        for obj in idle_holders(history, now.state, or_about_to=True):
+            judgement.fail(obj, "kept-after-end", "")
+        _uncounted(judgement, now.state)
 
 
 def idle_holders(history: History, state: State, *, or_about_to: bool = False) -> list[Object]:
     """What holds capacity for a job that is over, though its root is kept."""
     graph = owners.Graph(history, state)
-    roots = [root for root in history.cast(state, "root") if not objects.terminating(root)]
-    finished = history.did("finish")
+    roots = [root for root in history.with_role(state, "root") if not objects.terminating(root)]
+    finished = history.of(e.FinishBegan)
     is_over = any(outcomes.ended(root) if outcomes.reports(root) else finished for root in roots)
     if not is_over or graph.live_pods():
         return []
     return reservations.holders(history, state, or_about_to=or_about_to)
 
 
-def judge_rest(judgement: Judgement, state: State) -> Judgement:
+def _kept(judgement: Judgement, state: State, waited: float) -> None:
     history = judgement.history
-    graph = owners.Graph(history, state)
-    blocked = [p.detail for p in history.did("probe-finished") if not p.detail["admitted"]]
-    harm = " A second job that needs the whole queue did not start." * bool(blocked)
-    doomed = graph.doomed()
+    message = f"The job had ended and none of its pods was left, yet it held on for {waited:.2g} s."
+    if any(probe.phase == e.FINISHED and not probe.admitted for probe in history.of(e.Probed)):
+        message += " A second job that needs the whole queue did not start."
     for obj in idle_holders(history, state):
-        if objects.uid(obj) in doomed:
+        if objects.uid(obj) in owners.Graph(history, state).doomed():
             judgement.doubt(f"{objects.label(obj)} is due for collection, but still held its quota")
         else:
-            message = (
-                f"The job had ended and none of its pods was left, yet it held on for {history.settle:g} s."
-            )
-            judgement.fail(obj, KEPT, "keeps its quota after the job has ended", message + harm)
+            judgement.fail(obj, "kept-after-end", message)
 
+
+def _uncounted(judgement: Judgement, state: State) -> None:
+    history = judgement.history
+    graph = owners.Graph(history, state)
     running = [pod for pod in graph.live_pods() if objects.is_bound(pod)]
     if not history.job.is_operator:  # a client need not count a pod that it was told is somebody else's
         disowned = {uid for uid, request in history.made().items() if request.refused == 409}
         running = [pod for pod in running if objects.uid(pod) not in disowned]
     _uncounted_by_kueue(judgement, state, running)
     groups = {objects.name(obj) for obj in state.values() if objects.group_kind(obj) == POD_GROUP}
-    queued = {pod["spec"].get("schedulerName") for pod in history.cast(state, "driver")} & set(
-        history.schedulers
-    )
+    drivers = history.with_role(state, "driver")
+    queued = {pod["spec"].get("schedulerName") for pod in drivers} & history.schedulers.keys()
     for pod in running:
         scheduler, group = pod["spec"].get("schedulerName"), reservations.pod_group(pod)
         if scheduler == "volcano" and group and group not in groups and _was_ours(history, group):
-            judgement.fail(pod, "uncounted", "runs uncounted", f"Its PodGroup {group} is gone.")
+            judgement.fail(pod, "uncounted", f"Its PodGroup {group} is gone.")
         elif queued and scheduler not in queued and history.plays(pod, "executors"):
             message = f"Its driver is counted by {min(queued)}, and it was placed by {scheduler}."
-            judgement.fail(pod, "uncounted", "runs uncounted", message)
-    return judgement
+            judgement.fail(pod, "uncounted", message)
 
 
 def _was_ours(history: History, group: str) -> bool:
@@ -104,7 +108,7 @@ def _uncounted_by_kueue(judgement: Judgement, state: State, running: list[Object
     lives = history.lives()
     versions = (version.object for life in lives.values() for version in life)
     ever = [int(objects.version(obj)) for obj in versions if reservations.is_reserved(obj)]
-    roots = history.cast(state, "root")
+    roots = history.with_role(state, "root")
     if not ever or not roots:
         return
     if not any(QUEUE_LABEL in objects.labels(root) for root in roots):
@@ -115,18 +119,18 @@ def _uncounted_by_kueue(judgement: Judgement, state: State, running: list[Object
     reserved = sum(reservations.cores_reserved(w) for w in state.values() if reservations.is_reserved(w))
     if asked > reserved + _ROUNDING:
         message = f"Its {len(running)} running pods ask for {asked:g} CPU, and Kueue counts {reserved:g}."
-        judgement.fail(roots[-1], "uncounted", "runs pods that Kueue does not count", message)
+        judgement.fail(roots[-1], "uncounted", message, summary="runs pods that Kueue does not count")
 
 
 def _evictions(judgement: Judgement) -> None:
     history = judgement.history
     lives = history.lives()
-    for ending in history.did("end-eviction"):
+    for ending in history.of(e.EvictionEnded):
         life = lives.get(ending.uid, [])
-        if not ending.detail["yielded"] and (workload := history.state(ending.seen).get(ending.uid)):
+        if not ending.yielded and (workload := history.state(ending.seen).get(ending.uid)):
             if reservations.is_reserved(workload):
-                message = f"The job that preempted it had not got the quota after {history.settle:g} s."
-                judgement.fail(workload, "kept-after-eviction", "keeps its quota when it is evicted", message)
+                message = "The job that preempted it never got the quota."
+                judgement.fail(workload, "kept-after-eviction", message)
             continue
         # In etcd's order: a quota that is given back too early leaves no trace in the end state.
         for write in (w for w in history.writes() if w.uid == ending.uid and w.resource_version):
@@ -138,4 +142,21 @@ def _evictions(judgement: Judgement) -> None:
             if workload and reservations.is_reserved(workload) and objects.holds(workload, "Evicted"):
                 for pod in list(filter(objects.is_bound, owners.Graph(history, before).live_pods()))[:1]:
                     message = f"{objects.label(pod)} was still running, and was not being deleted."
-                    judgement.fail(workload, "uncounted", "gives its quota back too early", message)
+                    judgement.fail(workload, "uncounted", message, summary="gives its quota back too early")
+
+
+CHECK = Check(
+    name="quota",
+    rule="Reserved capacity matches live work: none is kept once the job is over, and no pod runs uncounted.",
+    premise="Something asked a batch scheduler for capacity.",
+    causes={
+        "kept-after-end": Cause("keeps its quota after the job has ended", "Capacity is held for no work."),
+        "kept-after-eviction": Cause(
+            "keeps its quota when it is evicted", "It never yields to a preemption."
+        ),
+        "uncounted": Cause("runs uncounted", "Pods run that their scheduler does not count."),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    order=6,
+)

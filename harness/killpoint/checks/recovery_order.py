@@ -1,14 +1,15 @@
-"""After a restart each gang has its task groups and its driver as originator, and nothing is made twice."""
+"""The check `recovery-order`."""
 
 from dataclasses import dataclass
 
-from killpoint.checks.base import Judgement
+from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import gangs
-from killpoint.model.history import END, RECOVERED, History, State
+from killpoint.model.history import History, State
 
-NAME = "recovery-order"
+_LOST = "lost its task groups in recovery"
 _ALIAS = "Pod/driver"  # which of many like gangs is hit is a matter of chance
 
 
@@ -56,29 +57,36 @@ class _Gang:
 
 def _gangs(history: History, seen: int | None) -> list[_Gang]:
     ever = {objects.uid(version.object): version.object for version in history.versions[:seen]}
-    placeholders = history.cast(ever, "placeholders")
+    placeholders = history.with_role(ever, "placeholders")
     found = [
         _Gang(
             driver := ever[made.uid],
-            [ever[uid] for uid in made.detail["members"] if uid in ever],
+            [ever[uid] for uid in made.members if uid in ever],
             [pod for pod in placeholders if gangs.application(pod) == gangs.application(driver)],
         )
-        for made in history.did("create-gang")
+        for made in history.of(e.GangCreated)
         if made.uid in ever
     ]
     # Nobody can be asked to recover a gang of which a fault ended a pod.
-    ended = {action.uid for action in history.did("delete") + history.did("fail")}
+    ended = {each.uid for each in (*history.of(e.Deleted), *history.of(e.PodFailed))}
     return [gang for gang in found if ended.isdisjoint(map(objects.uid, gang.members + gang.placeholders))]
 
 
-def whole(history: History, state: State) -> bool:
-    """Whether there is nothing left to wait for."""
-    return not any(gang.lost() or gang.surplus(state) for gang in _gangs(history, None))
+def _outstanding(judgement: Judgement, now: Moment) -> None:
+    for gang in _gangs(judgement.history, None) if now.phase == e.RECOVERED else ():
+        if gang.lost() or gang.surplus(now.state):
+            # A recoverer that is still making placeholders is getting further.
+            judgement.fail(
+                gang.driver,
+                "gang-lost",
+                "",
+                alias=f"{gangs.application(gang.driver)}/{len(gang.placeholders)}",
+            )
 
 
 def _blind(history: History) -> str | None:
     """Why placeholders could be there and not be counted."""
-    seen = history.cast({uid: life[-1].object for uid, life in history.lives().items()}, "placeholders")
+    seen = history.with_role({uid: life[-1].object for uid, life in history.lives().items()}, "placeholders")
     if not (seen or history.job.roles.placeholders or "yunikorn" in history.job.scheduler_names):
         return "the job has no selector for `placeholders` under `roles`"
     if not all(gangs.application(pod) and gangs.task_group(pod) for pod in seen):
@@ -86,15 +94,14 @@ def _blind(history: History) -> str | None:
     return None
 
 
-def check(history: History) -> Judgement:
-    judgement = Judgement(NAME, history)
-    end = history.mark(END)
-    if end is None or not history.did(RECOVERED):
+def _judge(judgement: Judgement) -> None:
+    history = judgement.history
+    if not ((end := history.mark(e.END)) and (recovery := history.mark(e.RECOVERED))):
         return judgement.doubt("the scenario did not get as far as a recovery")
 
     # Each gang is judged by the first start that met it: a later one could hide a loss by luck.
     recovered: dict[str, _Gang] = {}
-    for mark in history.did(RECOVERED):
+    for mark in history.marks(e.RECOVERED):
         for gang in _gangs(history, mark.seen):
             recovered.setdefault(objects.uid(gang.driver), gang)
     judgement.examined = len(recovered)
@@ -105,7 +112,7 @@ def check(history: History) -> Judgement:
     if not any(due > 0 for gang in recovered.values() for due in gang.due().values()):
         return judgement.doubt("no gang lacked a member, so no placeholder was due")
     tied = [gang for gang in recovered.values() if gang.tied]
-    if not tied and any(made.detail["tied"] for made in history.did("create-gang")):
+    if not tied and any(made.tied for made in history.of(e.GangCreated)):
         judgement.doubt("no executor was created in its driver's second")
 
     lost = [gang for gang in recovered.values() if gang.lost()]
@@ -115,10 +122,9 @@ def check(history: History) -> Judgement:
         judgement.fail(
             gang.driver,
             "gang-lost-on-tie" if gang.tied else "gang-lost",
-            "lost its task groups in recovery",
-            f"{len(lost)} of {len(recovered)} gangs lacked placeholders {history.settle:g} s after the "
+            f"{len(lost)} of {len(recovered)} gangs lacked placeholders {recovery.waited:.2g} s after the "
             f"restart. This driver {ages}, and only it names the group {gang.lost()[0]}.",
-            _ALIAS,
+            alias=_ALIAS,
         )
     state, reported = history.state(end.seen), {objects.uid(gang.driver) for gang in lost}
     for gang in _gangs(history, end.seen):
@@ -126,15 +132,32 @@ def check(history: History) -> Judgement:
             message = (
                 f"The placeholders of the group {group} were made, then deleted while it lacked members."
             )
-            judgement.fail(gang.driver, "gang-lost", "lost its task groups in recovery", message, _ALIAS)
+            judgement.fail(gang.driver, "gang-lost", message, alias=_ALIAS)
         for pod in gang.placeholders:
             if objects.uid(gang.driver) not in (owner["uid"] for owner in objects.owners(pod)):
                 owner = ", ".join(owner["name"] for owner in objects.owners(pod)) or "nothing"
                 message = f"The placeholder {objects.name(pod)} is owned by {owner}."
-                judgement.fail(
-                    gang.driver, "wrong-originator", "is not its gang's originator", message, _ALIAS
-                )
+                judgement.fail(gang.driver, "wrong-originator", message, alias=_ALIAS)
                 break
         for text in gang.surplus(state)[:1]:
-            judgement.fail(gang.driver, "made-twice", "has placeholders made twice", f"{text}.", _ALIAS)
-    return judgement
+            judgement.fail(gang.driver, "made-twice", f"{text}.", alias=_ALIAS)
+    return None
+
+
+CHECK = Check(
+    name="recovery-order",
+    rule="After a restart each gang has its task groups and its driver as originator. Nothing is made twice.",
+    premise="A gang that no fault touched lacked a member, placeholders can be recognised, "
+    "and a wanted tie happened.",
+    causes={
+        "gang-lost": Cause(_LOST, "A group lacks placeholders."),
+        "gang-lost-on-tie": Cause(_LOST, "The same, where an executor was created in the driver's second."),
+        "wrong-originator": Cause("is not its gang's originator", "The driver does not own a placeholder."),
+        "made-twice": Cause("has placeholders made twice", "A group has more pods than it needs."),
+    },
+    judge=_judge,
+    outstanding=_outstanding,
+    needs=("recovers-gangs",),
+    scenario="two-tied",
+    order=10,
+)

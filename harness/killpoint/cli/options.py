@@ -32,15 +32,24 @@ Jobs = Annotated[
 ]
 Settle = Annotated[
     float | None,
-    Option(
-        "--settle", metavar="SECONDS", help="How long the subject may take to put things right. Default: 5."
-    ),
+    Option("--settle", metavar="SECONDS", help="The silence after which a trial moves on. Default: 5."),
+]
+Patience = Annotated[
+    float | None,
+    Option("--patience", metavar="SECONDS", help="How long a live subject may take. Default: 75."),
 ]
 Timeout = Annotated[
-    float | None, Option("--timeout", metavar="SECONDS", help="When a subject counts as hung. Default: 60.")
+    float | None,
+    Option(
+        "--timeout", metavar="SECONDS", help="When a subject that has connected counts as hung. Default: 60."
+    ),
+]
+Load = Annotated[
+    list[Path] | None,
+    Option("--load", metavar="FILE", help="A Python file with checks and faults of your own."),
 ]
 KnownFailures = Annotated[Path | None, Option("--known-failures", metavar="FILE", help="Accepted findings.")]
-Strict = Annotated[bool, Option("--strict", help="A skip gives status 3.")]
+Strict = Annotated[bool, Option("--strict", help="A skip, or a write that was not swept, gives status 3.")]
 
 
 def _parameter(option: SiteOption) -> inspect.Parameter:

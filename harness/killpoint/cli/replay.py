@@ -46,6 +46,7 @@ def replay(
     yes: Annotated[
         bool, Option("--yes", help="Run the command of somebody else's run without asking.")
     ] = False,
+    load: o.Load = None,
     out: o.Out = None,
     known_failures: o.KnownFailures = None,
     keep: Annotated[bool, Option("--keep", help="Leave the cluster up, as the trial left it.")] = False,
@@ -54,6 +55,7 @@ def replay(
 
     A command that this user has not run before is shown first, and needs a yes.
     """
+    from killpoint import extensions
     from killpoint.cli import execution
     from killpoint.config import sites
     from killpoint.engine import replays
@@ -62,6 +64,7 @@ def replay(
 
     if out and out.resolve() == folder.resolve():
         raise UsageError(f"--out {out} would overwrite the run that is being replayed")
+    extensions.load(load or ())
     stored = replays.load(folder, trial, command=command or (), confirm=_show if yes else _ask)
     place, named = replays.as_stored(sites.parse(site), stored)
     if keep and place.cluster == "existing":

@@ -22,6 +22,7 @@ def run(
     with_: o.With = None,
     jobs: o.Jobs = None,
     settle: o.Settle = None,
+    patience: o.Patience = None,
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
@@ -38,7 +39,12 @@ def run(
 
     files = suite_runner.files(suites or conformance.SUITES)
     named = settings.schedulers(with_)
-    chosen = settings.timed(conformance.only(conformance.jobs(subject, defect, named), only), settle, timeout)
+    chosen = settings.timed(
+        conformance.only(conformance.jobs(subject, defect, named), only),
+        settle=settle,
+        patience=patience,
+        timeout=timeout,
+    )
     more = [*map(Path.absolute, crd or ())]
     chosen = [
         job.model_copy(update={"version": subject_version or job.version, "crd": job.crd + more})

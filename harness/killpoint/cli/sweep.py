@@ -21,7 +21,11 @@ def sweep(
     only: o.Only = None,
     subject_version: o.SubjectVersion = None,
     root: Annotated[
-        str | None, Option(metavar="KIND", help="What a user deletes. Default: the only ownerless workload.")
+        list[str] | None,
+        Option(
+            metavar="KIND",
+            help="A user deletes the ownerless objects of it. Default: the only such workload.",
+        ),
     ] = None,
     crd: o.Crd = None,
     setup: Annotated[
@@ -63,10 +67,18 @@ def sweep(
     cleanup: Annotated[
         str | None, Option(metavar="COMMAND", help="What a user runs to be rid of the job, if not a delete.")
     ] = None,
+    outcome: Annotated[
+        str | None, Option(metavar="COMMAND", help="Asks the subject what it believes. Status 0 is success.")
+    ] = None,
+    bystander: Annotated[
+        bool, Option("--bystander", help="First start a second job of the subject, which must stay unharmed.")
+    ] = False,
+    load: o.Load = None,
     out: o.Out = None,
     with_: o.With = None,
     jobs: o.Jobs = None,
     settle: o.Settle = None,
+    patience: o.Patience = None,
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
@@ -76,12 +88,14 @@ def sweep(
     The command gets KUBECONFIG. {server}, {namespace}, {kubeconfig}, {queue} and {id} are filled in.
     """
     tuning.load_engine(site)
+    from killpoint import extensions
     from killpoint.cli import execution
     from killpoint.config import conformance, settings, sites
     from killpoint.engine import default_sweeps
     from killpoint.engine.run import Options, Run
     from killpoint.model.job import Job, survivor_list, words
 
+    extensions.load(load or ())
     named = settings.schedulers(with_)
     if subject and not command:
         found = conformance.jobs(subject, None, named)
@@ -97,13 +111,16 @@ def sweep(
     for option, value in (("--faults", faults), ("--checks", checks)):
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
-    given: dict[str, object] = {"root": root, "apply": apply and apply.absolute(), "rerun": rerun}
+    given: dict[str, object] = {"root": words(",".join(root or ())), "apply": apply and apply.absolute()}
     given |= {"version": subject_version, "faults": words(faults), "checks": words(checks), "depth": depth}
+    given |= {"rerun": rerun, "bystander": bystander}
     try:
-        given |= {"cleanup": shlex.split(cleanup or "")}
+        for option, value in (("cleanup", cleanup), ("outcome", outcome)):
+            given[option] = shlex.split(value or "")
+        option = "survivor"
         survivors = survivor_list(survivor or [])
     except ValueError as error:
-        raise UsageError(f"--{'survivor' if 'cleanup' in given else 'cleanup'}: {error}") from error
+        raise UsageError(f"--{option}: {error}") from error
     found = [
         job.model_copy(
             update={key: value for key, value in given.items() if value}
@@ -112,7 +129,9 @@ def sweep(
             | {"roles": settings.roles(job.roles, role or ())}
             | {"survivors": [*job.survivors, *survivors]}
         )
-        for job in settings.timed(conformance.only(found, only), settle, timeout)
+        for job in settings.timed(
+            conformance.only(found, only), settle=settle, patience=patience, timeout=timeout
+        )
     ]
     sweeps = [each for job in found for each in default_sweeps.sweeps(job, name_job=len(found) > 1)]
     options = Options(out, named or (), sites.parse(site), jobs, known_failures, execution.command_line())

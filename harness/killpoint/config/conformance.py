@@ -9,11 +9,10 @@ from killpoint.base.documents import suggest
 from killpoint.base.errors import UsageError
 from killpoint.base.paths import fixture
 from killpoint.config import subject_files
-from killpoint.model.job import FEATURES, Job
+from killpoint.model.job import Job
 from killpoint.process.processes import child_env
 
 SUITES = ("owner-references", "garbage-collection", "placeholders", "recovery-order", "flavor-persistence")
-TRAITS = (*FEATURES, "program", "scheduler", "rerun", "root", "returns")
 
 
 def jobs(file: Path | None, defect: str | None, named: Sequence[str] | None) -> list[Job]:
@@ -68,14 +67,3 @@ def _with_defect(reference: list[Job], defect: str) -> list[Job]:
         )
         for job in reference
     ]
-
-
-def has(job: Job, needs: Sequence[str]) -> bool:
-    """Beside its features, a job is a `program` or a `scheduler` on its own, and may have `rerun`.
-
-    One that has no clean-up command has a `root`. An operator `returns` after a kill, as does a rerun.
-    """
-    traits = {*job.features, "program" if job.has_program else "scheduler", *(["rerun"] if job.rerun else [])}
-    traits |= {"root"} if job.has_program and not job.cleanup else set()
-    traits |= {"returns"} if job.is_operator or job.rerun else set()
-    return set(needs) <= traits

@@ -49,9 +49,7 @@ def positive(option: str, value: float | None) -> None:
         raise UsageError(f"{option} {value:g}: expected a number above 0")
 
 
-def timed(jobs: Sequence[Job], settle: float | None, timeout: float | None = None) -> list[Job]:
-    positive("--settle", settle)
-    positive("--timeout", timeout)
-    return [
-        j.model_copy(update={"settle": settle or j.settle, "timeout": timeout or j.timeout}) for j in jobs
-    ]
+def timed(jobs: Sequence[Job], **times: float | None) -> list[Job]:
+    for name, seconds in times.items():
+        positive(f"--{name}", seconds)
+    return [job.model_copy(update={name: value for name, value in times.items() if value}) for job in jobs]

@@ -1,48 +1,51 @@
 """From a clean run and a list of faults, the trials of a sweep."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from killpoint.base.errors import UsageError
 from killpoint.checks.flavor_persistence import admission
-from killpoint.faults import Chain, Edit, Evict, Fault, Place, Reject, RemoveLabel
+from killpoint.faults import Chain, Fault, Place
+from killpoint.faults.edits import Edit, RemoveLabel
+from killpoint.faults.replies import Reject
+from killpoint.faults.rivals import Evict
 from killpoint.kube import objects
-from killpoint.model.history import History, Request
+from killpoint.model.events import Request
+from killpoint.model.history import History
 from killpoint.model.steps import Step
 
 _MORE_TIMES = 3  # a retry loop would otherwise give new steps without end
 _REFUSAL = Reject(503, 2)  # it outlasts the quick retries of one pass
 
-Where = Callable[[History, Request], bool]  # which writes of the clean run a sweep visits
 
-
-def everywhere(clean: History, write: Request) -> bool:
-    return True
-
-
-def after_admission(clean: History, write: Request) -> bool:
+def _after_admission(clean: History, write: Request) -> bool:
     workload = admission(clean)
     return workload is not None and objects.uid(workload) in {
         uid for uid, obj in clean.before(write).items() if (obj.get("status") or {}).get("admission")
     }
 
 
-def after_start(clean: History, write: Request) -> bool:
-    return clean.stage(write.at) > 0
+# Which writes of the clean run a sweep visits.
+WHERE: dict[str, Callable[[History, Request], bool]] = {
+    "everywhere": lambda clean, write: True,
+    "after-start": lambda clean, write: clean.stage(write.at) > 0,
+    "after-admission": _after_admission,
+}
 
 
 def variants(clean: History, chain: Chain) -> list[Chain]:
     return list(itertools.product(*(fault.variants(clean) for fault in chain)))
 
 
-def places(clean: History, plan: Sequence[Step], where: Where) -> dict[int, Place]:
+def places(clean: History, plan: Sequence[Step], where: str) -> dict[int, Place]:
     """By number, the steps that a sweep visits."""
     pairs = zip(plan, clean.writes(), strict=True)
     return {
         step.number: Place(clean, write, step)
         for step, write in pairs
-        if not step.varies and where(clean, write)
+        if not step.varies and WHERE[where](clean, write)
     }
 
 
@@ -88,15 +91,15 @@ def with_edits(chains: Sequence[Chain]) -> list[Chain]:
 
 def revealed(history: History) -> dict[Step, Place]:
     """The steps of a trial that come after its fault, and that the clean run does not have."""
-    since = min((fault.fired_at for fault in history.faults if fault.fired_at is not None), default=None)
-    times = {(step.stage, step.write): step.nth for step in history.plan}
+    since = min(history.fired().values(), default=None)
+    times = {(step.stage, step.write): step.occurrence for step in history.plan}
     # Making an object again is the code that made it first, and a write that varies cannot be found again.
     old = {step.write for step in history.plan if step.creates or step.varies}
     return {
         step: Place(history, write, step)
         for step, write in zip(history.steps(), history.writes(), strict=True)
         if since is not None and write.at > since and step.write not in old and step.phase
-        if 0 < step.nth - times.get((step.stage, step.write), 0) <= _MORE_TIMES
+        if 0 < step.occurrence - times.get((step.stage, step.write), 0) <= _MORE_TIMES
     }
 
 
@@ -104,17 +107,30 @@ def _is_loose(fault: Fault) -> bool:
     return fault.step is None and fault.when != "list"
 
 
+def lingering(chains: Sequence[Chain], most: int) -> list[Chain]:
+    """A few trials to watch for --patience: restarts at steps from last to first, then one of each fault."""
+    by_spec: dict[tuple[str, ...], list[Chain]] = {}
+    for chain in reversed(chains):
+        if not any(fault.exclusive for fault in chain):
+            by_spec.setdefault(tuple(fault.spec for fault in chain), []).append(chain)
+    restarts = by_spec.pop(("kill-after",), [])
+    stride = math.ceil(len(restarts) / math.ceil(most * 2 / 3)) or 1
+    in_turn = (chain for round in itertools.zip_longest(*by_spec.values()) for chain in round if chain)
+    return [*restarts[::stride], *in_turn][:most]
+
+
 def shares_names(clean: History) -> bool:
     """Whether two trials would write the same object outside their namespaces, or see each other's there."""
-    # A name that only looks random, such as `high1000`, is the same in every trial.
-    generated = {objects.uid(v.object) for v in clean.versions if v.object["metadata"].get("generateName")}
-    unique = {(w.kind, w.namespace, w.name) for w in clean.writes() if w.creates and w.uid in generated}
+    own = clean.namespace[2:]  # the bystander job's id ends so too
+    lives = [life[0].object for life in clean.lives().values()]
     # A list of a kind that has no namespace cannot be narrowed to one trial's.
-    unscoped = {
-        life[0].object["kind"] for life in clean.lives().values() if not objects.namespace(life[0].object)
-    }
-    sees_others = any(r.verb in ("list", "watch") and r.kind in unscoped for r in clean.requests)
-    return sees_others or any(
-        clean.namespace not in w.namespace + w.name and (w.kind, w.namespace, w.name) not in unique
-        for w in clean.writes()
-    )
+    unscoped = {obj["kind"] for obj in lives if not objects.namespace(obj)}
+    if any(r.verb in ("list", "watch") and r.kind in unscoped for r in clean.requests):
+        return True
+    writes = [request for request in clean.of(Request) if request.accepted]
+    generated = {(w.kind, w.name) for w in writes if w.generate_name}
+    generated |= {(obj["kind"], objects.name(obj)) for obj in lives if obj["metadata"].get("generateName")}
+    roots = (obj for obj in lives if objects.uid(obj) in clean.roots)
+    named = [(w.kind, w.namespace, w.name) for w in writes]
+    named += [(obj["kind"], objects.namespace(obj), objects.name(obj)) for obj in roots]
+    return any(own not in home + name and (kind, name) not in generated for kind, home, name in named)

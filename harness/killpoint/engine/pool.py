@@ -1,68 +1,29 @@
 """Plays trials side by side, each distinct one once, and keeps apart those that would meet."""
 
-import contextlib
 import os
 import threading
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
 from killpoint.engine import plan
-from killpoint.engine.sweep import Sweep, blank, play
+from killpoint.engine.slots import ClusterLock, Slots
+from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
 from killpoint.model.history import History
 from killpoint.results.store import Store
 from killpoint.testbed.testbed import Testbed
+from killpoint.trial.outstanding import VainWaits
+from killpoint.trial.trial import Trial
 
 Played = str  # the name of a stored history: thousands of them would not fit in memory
-_WAITING = 10  # trials that have made way, and have yet to end
+_WAITING = 64  # trials that have given up their slot, and have yet to end
 
 
-def _is_heavy(clean: History) -> bool:
+def is_heavy(clean: History) -> bool:
     """A subject that is slow to start, as a JVM is, would only be slower with more than one on a core."""
-    return bool(clean.requests) and clean.requests[0].at - clean.did("start")[0].at > 2
-
-
-class _Room:
-    """Trials share it, but for one that disturbs what they share. That one waits until it is empty."""
-
-    def __init__(self) -> None:
-        self._door = threading.Lock()
-        self._emptied = threading.Condition()
-        self._inside = 0
-
-    @contextlib.contextmanager
-    def enter(self, *, alone: bool) -> Iterator[None]:
-        if alone:
-            with self._door:
-                with self._emptied:
-                    self._emptied.wait_for(lambda: not self._inside)
-                yield
-            return
-        with self._door, self._emptied:
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._emptied:
-                self._inside -= 1
-                self._emptied.notify_all()
-
-
-class _Places:
-    """The places that one trial has taken. It leaves them as it ends, or earlier."""
-
-    def __init__(self) -> None:
-        self._taken: list[threading.Semaphore] = []
-
-    def take(self, among: threading.Semaphore) -> None:
-        among.acquire()
-        self._taken.append(among)
-
-    def leave(self) -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                self._taken.pop().release()
+    return bool(clean.requests) and clean.requests[0].at - clean.starts[0].at > 2
 
 
 class TrialPool:
@@ -70,106 +31,75 @@ class TrialPool:
         cores = len(os.sched_getaffinity(0))
         # Most trials mostly wait, unless their pods have to be started.
         self.width = width or min(12, cores + 1 if testbed.cluster.pods_use_cpu else 5 * cores)
+        self.finished = 0
         self._slots = threading.Semaphore(self.width)
         self._cores = threading.Semaphore(width or cores)  # for those that do not
         self._testbed = testbed
         self._store = store
-        self._pool = ThreadPoolExecutor(self.width + _WAITING, thread_name_prefix="killpoint-trial")
+        self._threads = ThreadPoolExecutor(self.width + _WAITING, thread_name_prefix="killpoint-trial")
+        self._in_turn = ThreadPoolExecutor(1, thread_name_prefix="killpoint-trial")
         self._lock = threading.Lock()
-        self._room = _Room()
+        self._cluster = ClusterLock()
         # Suites that differ only in their checks judge the same histories.
         self._played: dict[tuple[object, ...], Future[Played]] = {}
-        self._sociable: set[str] = set()  # jobs whose clean run stayed in its namespace, or named by trial
+        self._parallel: dict[str, bool] = {}  # by job, whether its trials can run side by side
         self._heavy: set[str] = set()
-        self._turn = threading.Lock()  # held for each trial of any other job
-        self._queued: list[list[Chain]] = []  # of each sweep, the trials that wait for their turn
-        self.finished = 0
+        self._vain: dict[str, VainWaits] = defaultdict(VainWaits)
+        self._first_runs: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @property
     def planned(self) -> int:
-        return len(self._played) + sum(map(len, list(self._queued)))
+        return len(self._played)
 
-    def _takes_turns(self, sweep: Sweep) -> bool:
+    def takes_turns(self, sweep: Sweep) -> bool:
         job = sweep.job
         is_copy = not (job.has_program or self._testbed.is_hosted(job))  # it sees its own trial's pods alone
-        return sweep.crowds(self._testbed) or not (is_copy or job.model_dump_json() in self._sociable)
+        return sweep.crowds(self._testbed) or not (is_copy or self._parallel.get(job.model_dump_json()))
 
-    def clean(self, sweep: Sweep) -> tuple[History, Played]:
+    def keep_apart(self, sweep: Sweep) -> None:
+        self._parallel[sweep.job.model_dump_json()] = False
+
+    def first(self, sweep: Sweep, blank: History) -> Played:
+        """A sweep's first clean trial. The job's very first shows whether its trials can run side by side."""
         job = sweep.job.model_dump_json()
-        if self._takes_turns(sweep):
-            with self._turn:
-                if self._takes_turns(sweep):
-                    played = self._submit(sweep, None, (), 0).result()
-                    history = self.history(sweep, played)
-                    if _is_heavy(history):
-                        self._heavy.add(job)
-                    if not (
-                        history.doubts or plan.shares_names(history) or self._testbed.is_hosted(sweep.job)
-                    ):
-                        self._sociable.add(job)
-                    return history, played
-        played = self._submit(sweep, None, (), 0).result()
-        return self.history(sweep, played), played
+        with self._first_runs[job]:
+            if job not in self._parallel:
+                clean = self.history(sweep, self.trial(sweep, blank).result())
+                is_apart = clean.profile.is_cluster_wide or self._testbed.is_hosted(sweep.job)
+                self._parallel[job] = not (clean.doubts or is_apart or plan.shares_names(clean))
+                self._heavy |= {job} if is_heavy(clean) else set()
+        return self.trial(sweep, blank).result()
 
-    def trials(
-        self, sweep: Sweep, learnt: History, chains: Sequence[Chain]
-    ) -> Iterator[tuple[Chain, Future[Played]]]:
-        """In order. One that has ended is handed over at once, though others still wait for their turn."""
-        self._queued.append(queue := list(reversed(chains)))
-        begun: deque[tuple[Chain, Future[Played]]] = deque()
-        while queue:
-            begun.append((queue[-1], self.trial(sweep, learnt, queue[-1])))
-            queue.pop()
-            while begun and begun[0][1].done():
-                yield begun.popleft()
-        yield from begun
-
-    def trial(self, sweep: Sweep, learnt: History, chain: Chain, attempt: int = 0) -> Future[Played]:
+    def trial(self, sweep: Sweep, blank: History, chain: Chain = (), attempt: object = 0) -> Future[Played]:
         """Another `attempt` plays the same trial again."""
-        if self._takes_turns(sweep):
-            with self._turn:
-                wait([future := self._submit(sweep, learnt, chain, attempt)])
-        elif sweep.job.model_dump_json() in self._heavy:
-            (places := _Places()).take(self._cores)
-            future = self._submit(sweep, learnt, chain, attempt, places)
-            future.add_done_callback(lambda _: places.leave())
-        else:
-            future = self._submit(sweep, learnt, chain, attempt)
-        return future
-
-    def history(self, sweep: Sweep, played: Played) -> History:
-        history = self._store.history(played)
-        history.job = sweep.job
-        return history
-
-    def _submit(
-        self, sweep: Sweep, learnt: History | None, chain: Chain, attempt: int, places: _Places | None = None
-    ) -> Future[Played]:
-        steps = tuple(learnt.plan[fault.step - 1] for fault in chain if learnt and fault.step)
-        compares = bool(chain) and sweep.compares
-        patient = learnt is None and sweep.job.is_operator and "progress" in sweep.checks
-        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, compares, patient, attempt)
+        steps = tuple(blank.plan[fault.step - 1].key for fault in chain if fault.step)
+        manner = blank.profile.model_dump_json(include={"holds", "is_cluster_wide"})
+        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, manner, attempt)
         with self._lock:
             if key not in self._played:
-                self._played[key] = self._pool.submit(
-                    self._play, sweep, learnt, chain, patient, places or _Places()
-                )
+                threads = self._in_turn if self.takes_turns(sweep) else self._threads
+                self._played[key] = threads.submit(self._play, sweep, blank, chain)
             return self._played[key]
 
-    def _play(
-        self, sweep: Sweep, learnt: History | None, chain: Chain, patient: bool, places: _Places
-    ) -> Played:
-        places.take(self._slots)
-        try:
-            with self._room.enter(alone=any(fault.exclusive for fault in chain)):
-                self._testbed.check_cancelled()
-                history = blank(sweep.job, sweep.scenario, learnt)
-                play(self._testbed, history, sweep.scenario, chain, patient=patient, make_way=places.leave)
-        finally:
-            places.leave()
+    def _play(self, sweep: Sweep, blank: History, chain: Chain) -> Played:
+        job = sweep.job.model_dump_json()
+        alone = blank.profile.is_cluster_wide or any(fault.exclusive for fault in chain)
+        limits = [self._cores, self._slots] if job in self._heavy else [self._slots]
+        with Slots(limits) as slots, self._cluster.hold(alone=alone):
+            self._testbed.check_cancelled()
+            trial = Trial(self._testbed, blank, chain, self._vain[job], slots.give_up)
+            history = trial.play(sweep.scenario)
         self._testbed.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)
+
+    def history(self, sweep: Sweep, played: Played) -> History:
+        return replace(self._store.history(played), job=sweep.job)
+
+    def revise(self, played: Played, change: Callable[[History], History]) -> None:
+        """Store a history again with what has been learnt since. Its events keep all but their aliases."""
+        with self._lock:
+            self._store.replace_history(played, change(self._store.history(played)))
 
     def idle(self) -> None:
         """Wait for the trials under way, and forget those that gave up."""
@@ -177,4 +107,5 @@ class TrialPool:
         self._played = {key: future for key, future in self._played.items() if not future.exception()}
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._threads.shutdown()
+        self._in_turn.shutdown()

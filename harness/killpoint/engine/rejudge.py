@@ -1,7 +1,6 @@
 """Judging a stored run again. It needs no cluster, runs nothing, and leaves the stored run as it is."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from killpoint.base.documents import suggest
@@ -9,36 +8,19 @@ from killpoint.base.errors import UsageError
 from killpoint.base.paths import fixture
 from killpoint.checks import CHECKS
 from killpoint.report import write_all
-from killpoint.results import known, models, store, verdicts
+from killpoint.results import findings, known, store, verdicts
 from killpoint.results.models import Report, TrialResult
 from killpoint.results.store import Store
 
 _LIFE = ("lifecycle", "rerun", "completes", "fails")
-# The scenarios whose histories can answer a check that their run left out.
-_ANSWERED_BY = {
-    "owner-references": _LIFE,
-    "garbage-collection": _LIFE,
-    "progress": ("rerun",),
-    "honest-outcome": _LIFE,
-    "quota": _LIFE,
-    "finalizers": _LIFE,
-}
 
 
-def is_whole(report: Report) -> bool:
-    """Whether an absence in it means something."""
-    return report.complete and report.shard is None
-
-
-@contextlib.contextmanager
-def reading(source: Store, trial: TrialResult) -> Iterator[None]:
-    """Checks trust the shape of what the API server sent, which damage to a file can change."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise UsageError(
-            f"{source.folder / trial.history} is damaged: it cannot be judged ({error!r})"
-        ) from error
+def _answers(name: str, trial: TrialResult) -> bool:
+    """Whether a trial's history can answer a check that its run left out."""
+    check = CHECKS[name]
+    if "returns" in check.needs:
+        return trial.scenario == "rerun"
+    return trial.scenario in _LIFE and not check.scenario
 
 
 def judge(
@@ -58,7 +40,7 @@ def judge(
             trials.append(trial)
             continue
         history = source.history(trial.history)
-        with reading(source, trial):
+        with source.reading(trial.history):
             trials.append(
                 verdicts.judge(history, names, accepted, id=trial.id, suite=trial.suite, named=checks)
             )
@@ -71,8 +53,8 @@ def judge(
         if trial.history not in copies:
             copies[trial.history] = target.save_history(trial.id, source.history(trial.history))
         trial.history = copies[trial.history]
-    fixed = known.fixed(own, trials) if is_whole(old) else []
-    report = old.model_copy(update={"trials": trials, "findings": models.findings(trials), "fixed": fixed})
+    fixed = known.fixed(own, trials) if old.is_whole else []
+    report = old.model_copy(update={"trials": trials, "findings": findings.group(trials), "fixed": fixed})
     target.save_report(report)
     write_all(target, report)
     return target, report
@@ -93,12 +75,12 @@ def _plan(source: Store, old: Report, checks: Sequence[str]) -> list[tuple[Trial
         if unknown := sorted(used - set(CHECKS)):
             raise UsageError(
                 f"{source.folder / 'report.json'}: this killpoint has no check {unknown[0]!r}. "
-                "Upgrade killpoint, or name the others with --checks."
+                "Give its file with --load, upgrade killpoint, or name the others with --checks."
             )
         return [(trial, list(trial.examined)) for trial in old.trials]
 
     def applies(name: str, trial: TrialResult) -> bool:
-        return name in trial.examined if name in used else trial.scenario in _ANSWERED_BY.get(name, ())
+        return name in trial.examined if name in used else _answers(name, trial)
 
     for name in checks:
         if not any(applies(name, trial) for trial in old.trials):

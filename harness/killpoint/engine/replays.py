@@ -5,20 +5,23 @@ import difflib
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from killpoint import faults, programs
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
 from killpoint.clusters.site import Site
-from killpoint.engine import replay_commands, sweep
+from killpoint.engine import baseline, replay_commands
 from killpoint.engine.run import Run
+from killpoint.engine.sweep import Sweep
+from killpoint.model.baseline import Baseline, Contents
 from killpoint.model.history import History
 from killpoint.report.terminal import printable
 from killpoint.results.models import Environment, TrialResult
 from killpoint.results.store import Store
 from killpoint.scenarios.catalog import SCENARIOS
+from killpoint.trial.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,9 @@ def load(
         raise UsageError(f"{trial_id} never ran, so it cannot be replayed: {result.reason}")
     history = store.history(result.history)
     if unknown := [name for name in result.examined if name not in CHECKS]:
-        raise UsageError(f"{folder / 'report.json'}: this killpoint has no check {unknown[0]!r}")
+        raise UsageError(
+            f"{folder / 'report.json'}: there is no check {unknown[0]!r}. Give its file with --load."
+        )
     if history.scenario not in SCENARIOS:
         raise UsageError(
             f"{trial_id} has a scenario of its own, {history.scenario}. Run its pytest test again."
@@ -84,10 +89,29 @@ def _warn_of_differences(run: Run, then: Environment) -> None:
 
 def play(run: Run, stored: Stored) -> None:
     old, result = stored.history, stored.result
-    scenario = SCENARIOS[old.scenario]
-    history = sweep.blank(run.prepare(old.job, [stored.faults]), scenario, old if stored.faults else None)
+    sweep = Sweep(result.suite, run.prepare(old.job, [stored.faults]), SCENARIOS[old.scenario], [], [])
     _warn_of_differences(run, stored.environment)
-    sweep.play(run.testbed, history, scenario, stored.faults)
-    name = run.store.save_history(result.id, history)
+    blank = replace(old, job=sweep.job)
+    is_compared = any(CHECKS[name].compares for name in result.examined)
+    if old.baseline and is_compared and any(end.contents for end in old.baseline.ends.values()):
+        blank.baseline = _with_new_digests(run, sweep, old, old.baseline)
+    name = run.store.save_history(result.id, Trial(run.testbed, blank, stored.faults).play(sweep.scenario))
     history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden
     run.writer.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))
+
+
+def _with_new_digests(run: Run, sweep: Sweep, old: History, stored: Baseline) -> Baseline:
+    """The stored digests have another run's key, so one clean run supplies the values that they stand for."""
+    blank = replace(sweep.blank(), profile=old.profile)
+    new, _ = baseline.learn([Trial(run.testbed, blank, ()).play(sweep.scenario)])
+    learnt = stored.model_copy(deep=True)
+    for mark, end in learnt.ends.items():
+        for alias, contents in end.contents.items():
+            now = new.ends[mark].contents.get(alias, Contents()).same if mark in new.ends else {}
+            hidden = [path for path, value in contents.same.items() if "hidden:" in (value or "")]
+            contents.same |= {path: now.get(path) for path in hidden}
+    for alias, program in learnt.programs.items():
+        learnt.programs[alias] = {
+            key: value for key, value in new.programs.get(alias, {}).items() if key in program
+        }
+    return learnt

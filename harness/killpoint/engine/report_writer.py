@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from killpoint.model.job import Job
 from killpoint.report import text
-from killpoint.results import models, verdicts
+from killpoint.results import findings, verdicts
 from killpoint.results.models import Report, TrialResult
 from killpoint.results.store import Store
 
@@ -37,10 +37,11 @@ class ReportWriter:
     def skip(self, suite: str, job: Job, reason: str) -> None:
         self.record(verdicts.skipped(job, reason, id=suite, suite=suite))
 
-    def leave_out(self, job: Job, remark: str) -> None:
+    def leave_out(self, job: Job, remark: str, *, is_write: bool = False) -> None:
         """Name something that was not swept."""
         if (line := f"{text.job_title(job.subject, job.name)}: {remark}") not in self._report.unreached:
             self._report.unreached.append(line)
+            self._report.unswept += [line] if is_write else []
 
     def fail(self, reason: str) -> None:
         if reason not in self._report.errors:
@@ -61,7 +62,7 @@ class ReportWriter:
 
     def _write(self, report: Report) -> None:
         report.environment.components = self._components()
-        report.findings = models.findings(report.trials)
+        report.findings = findings.group(report.trials)
         for finding in report.findings:
             cause = finding.violation.alias, finding.violation.cause
             rates = {name: self.rates.get((name, *cause), (0, 0)) for name in finding.trials}

@@ -13,7 +13,7 @@ from pathlib import Path
 from killpoint import schedulers
 from killpoint.actors import containers
 from killpoint.base import progress, redact
-from killpoint.base.errors import ExitStatus, KillpointError, Unavailable, UsageError
+from killpoint.base.errors import ExitStatus, KillpointError, NotInstalled, Unavailable, UsageError
 from killpoint.base.paths import fixture
 from killpoint.clusters.site import Site
 from killpoint.config import job_inputs
@@ -54,7 +54,7 @@ class Run:
         self.on_sweep: Callable[[Sweep, list[TrialResult]], None] = lambda sweep, trials: None
         self.on_plan: Callable[[Sweep, str], None] = lambda sweep, size: None
         for job in jobs:
-            job_inputs.verify(job)
+            job_inputs.verify(job, options.site.program)
             if job.image:
                 containers.require(job.image)
         self._crds = _by_name([crd for job in jobs for crd in job_inputs.crds(job)])
@@ -73,8 +73,8 @@ class Run:
             self.store, self.report, lambda: self._testbed.components if self._testbed else {}
         )
         self._failure: KillpointError | None = None
-        self._player: TrialPool | None = None
-        self._explorers: list[SweepRunner] = []
+        self._pool: TrialPool | None = None
+        self._runners: list[SweepRunner] = []
 
     @property
     def testbed(self) -> Testbed:
@@ -102,12 +102,12 @@ class Run:
         return testbeds[0]
 
     def sweep(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
-        """Run sweeps, in stages of those that can share the cluster as it then is."""
+        """Run sweeps, in batches of those that can share the cluster as it then is."""
         trials = []
         self._install_built(sweeps)
-        for stage in batches.split(sweeps, self.testbed) if sweeps else ():
+        for batch in batches.split(sweeps, self.testbed) if sweeps else ():
             ready = []
-            for sweep in stage:
+            for sweep in batch:
                 try:
                     ready.append(replace(sweep, job=self.prepare(sweep.job, sweep.faults)))
                 except Unavailable as error:
@@ -117,7 +117,7 @@ class Run:
                         sweep.job, str(error), id=sweep.prefix + "all", suite=sweep.suite
                     )
                     trials += self._report(sweep, [skipped])
-            trials += self._stage(ready) if ready else []
+            trials += self._batch(ready) if ready else []
             if self.testbed.cluster.shared:  # others are waiting for its schedulers
                 self.testbed.resume()
         return trials
@@ -174,56 +174,53 @@ class Run:
             if wanted and scheduler.version not in (wanted, "custom"):
                 raise Unavailable(f"this cluster runs {name} {scheduler.version}, not {wanted}")
         except Unavailable as error:
-            self.writer.fail(f"--with {asked}: {error}" if asked else f"a job needs {name}: {error}")
+            if asked or not isinstance(error, NotInstalled):
+                self.writer.fail(f"--with {asked}: {error}" if asked else f"a job needs {name}: {error}")
             raise
         return scheduler
 
-    def _stage(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
+    def _batch(self, sweeps: Sequence[Sweep]) -> list[TrialResult]:
         """A thread for each sweep plans and judges, so one clean trial overlaps other trials."""
-        if self._player is None:
-            self._player = TrialPool(self.testbed, self.store, self.options.parallel)
-        player, trials = self._player, []
-        explorers = [
-            SweepRunner(s, self.testbed, player, self._known, partial(self.on_plan, s)) for s in sweeps
-        ]
-        self._explorers += explorers
+        if self._pool is None:
+            self._pool = TrialPool(self.testbed, self.store, self.options.parallel)
+        pool, trials = self._pool, []
+        runners = [SweepRunner(s, self.testbed, pool, self._known, partial(self.on_plan, s)) for s in sweeps]
+        self._runners += runners
         used = ", ".join(dict.fromkeys(s.job.scheduler for s in sweeps)).replace("default", "kube-scheduler")
-        before, began = player.finished, time.monotonic()
+        before, began = pool.finished, time.monotonic()
         with (
             progress.step(f"Trials with {used}", only_if_long=True) as step,
             ThreadPoolExecutor(len(sweeps)) as planners,
         ):
             try:
-                futures = [planners.submit(explorer.explore) for explorer in explorers]
-                for explorer, future in zip(explorers, futures, strict=True):
+                futures = [planners.submit(runner.run) for runner in runners]
+                for runner, future in zip(runners, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
-                        self.writer.save_with(r for e in explorers for r in list(e.results))
-                        done, planned = player.finished - before, player.planned - before
+                        self.writer.save_with(r for e in runners for r in list(e.results))
+                        done, planned = pool.finished - before, pool.planned - before
                         step.update(f"{done} of {planned}")
-                        if done > player.width:
+                        if done > pool.width:
                             step.estimate((time.monotonic() - began) * planned / done)
                     future.result()
-                    for remark in explorer.unreached:
-                        self.writer.leave_out(explorer.sweep.job, remark)
-                    trials += self._report(explorer.sweep, explorer.results) if explorer.results else []
+                    for remark in (*runner.unswept, *runner.unreached):
+                        self.writer.leave_out(runner.sweep.job, remark, is_write=remark in runner.unswept)
+                    trials += self._report(runner.sweep, runner.results) if runner.results else []
             except BaseException:
                 self.testbed.cancelled.set()
                 planners.shutdown()
-                player.idle()
+                pool.idle()
                 self.testbed.cancelled.clear()
-                for result in itertools.chain(*(e.results for e in explorers)):  # finished trials are kept
+                for result in itertools.chain(*(e.results for e in runners)):  # finished trials are kept
                     self.writer.record(result)
                 raise
-        trials += self._never_placed(explorers)
+        trials += self._never_placed(runners)
         self.writer.save()
         return trials
 
-    def _never_placed(self, explorers: Sequence[SweepRunner]) -> list[TrialResult]:
+    def _never_placed(self, runners: Sequence[SweepRunner]) -> list[TrialResult]:
         """A skip for each write that was named, and that no phase of its job has."""
-        placed = {
-            (e.sweep.job.name, spec) for e in explorers for spec, is_in in e.named_steps.items() if is_in
-        }
-        wanted = {(e.sweep.job.name, spec): e.sweep for e in reversed(explorers) for spec in e.named_steps}
+        placed = {(e.sweep.job.name, spec) for e in runners for spec, is_in in e.named_steps.items() if is_in}
+        wanted = {(e.sweep.job.name, spec): e.sweep for e in reversed(runners) for spec in e.named_steps}
         return [
             self.writer.record(
                 verdicts.skipped(
@@ -241,7 +238,7 @@ class Run:
             cause = finding.violation.alias, finding.violation.cause
             for name in dict.fromkeys([finding.trials[0], finding.trials[-1]]):
                 with progress.step(f"Replaying {name} {times} times"):
-                    rates = (explorer.confirm(trials[name], cause, times) for explorer in self._explorers)
+                    rates = (runner.confirm(trials[name], cause, times) for runner in self._runners)
                     rate = next((rate for rate in rates if rate is not None), None)
                 if rate is not None:
                     self.writer.rates[name, *cause] = times, rate
@@ -272,8 +269,8 @@ class Run:
                 testbed.cancelled.set()
                 for last_first in (testbed.cluster.stop, testbed.close, self._save_logs):
                     ending.callback(self._attempt, last_first)
-                if self._player:
-                    ending.callback(self._player.close)
+                if self._pool:
+                    ending.callback(self._pool.close)
             self._attempt(self.writer.save)
 
     def _attempt(self, action: Callable[[], None]) -> None:

@@ -1,24 +1,33 @@
 """Works through one sweep: the clean runs, a fault at each step, then the steps behind those faults."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from killpoint.base.errors import Cancelled
+from killpoint.checks import CHECKS
 from killpoint.engine import baseline, plan
+from killpoint.engine.clean_runs import CLOCK_TICK, CleanRuns
 from killpoint.engine.pool import Played, TrialPool
-from killpoint.engine.sweep import Sweep, blank
+from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain, Place
+from killpoint.model import events as e
+from killpoint.model import late_writes, naming
+from killpoint.model.baseline import Profile
 from killpoint.model.history import History
-from killpoint.model.steps import Step
+from killpoint.model.waiting import Hold, Reason
 from killpoint.report.text import count
 from killpoint.results import known, verdicts
 from killpoint.results.models import TrialResult
 from killpoint.testbed.testbed import Testbed
 
 _ATTEMPTS = 3  # at a trial whose step did not come
+_LINGERING, _LINGERING_ELSEWHERE = 12, 2  # trials with faults, in a job's plain life and in other scenarios
 _PHASES = {"completes": "finish", "fails": "failure"}
+_SHORTER = "it fails with less too: "
 Cause = tuple[str, str]  # an alias, and what is wrong with it
 
 
@@ -30,7 +39,7 @@ def causes(result: TrialResult) -> set[Cause]:
 class _Entry:
     chain: Chain
     result: TrialResult
-    learnt: History
+    blank: History
 
 
 class SweepRunner:
@@ -40,67 +49,191 @@ class SweepRunner:
         self,
         sweep: Sweep,
         testbed: Testbed,
-        player: TrialPool,
+        pool: TrialPool,
         accepted: Sequence[known.Known],
         announce: Callable[[str], None],
     ) -> None:
         self.sweep = sweep
-        self.results: list[TrialResult] = []  # as they come, so that an interrupted run keeps them
         self.unreached: list[str] = []
+        self.unswept: list[str] = []
         self.named_steps: dict[str, bool] = {}  # by fault, whether this of the job's sweeps has its write
         self._testbed = testbed
-        self._player = player
+        self._pool = pool
         self._accepted = accepted
         self._announce = announce
         self._entries: list[_Entry] = []
-        self._learnt = blank(sweep.job, sweep.scenario)
+        self._skipped: list[TrialResult] = []
+        self._clean = CleanRuns(sweep, pool, Profile())
 
-    def explore(self) -> None:
-        sweep = self.sweep
-        clean, played = self._player.clean(sweep)
-        if clean.did("unreached") and not clean.doubts:
+    @property
+    def results(self) -> list[TrialResult]:
+        """As they come, so that an interrupted run keeps them."""
+        found = [entry.result for entry in self._entries]
+        return found[:1] + self._skipped + found[1:]
+
+    def run(self) -> None:
+        if holds := self._sweep_once():
+            late = max(hold.seconds for hold in holds.values())
+            self._announce(f"the subject writes late, so the sweep starts again and waits {late:.0f} s")
+            profile = self._clean.learnt.profile.model_copy(update={"holds": holds, "names": {}})
+            self._clean = CleanRuns(self.sweep, self._pool, profile)
+            self._entries, self._skipped, self.unreached = [], [], []
+            self._sweep_once()
+
+    def _sweep_once(self) -> dict[str, Hold]:
+        """If a trial that lingers sees a late write, it stops, and says how long all have to wait."""
+        sweep, clean = self.sweep, self._clean
+        played = clean.begin()
+        if clean.first.of(e.FinishUnreached) and not clean.first.doubts:
             role = "finisher" if sweep.job.roles.finisher else "driver"
             phase = _PHASES.get(sweep.scenario.name, sweep.scenario.name)
-            return self.unreached.append(f"the job's {phase} was never reached: no {role} pod ran")
-        self._keep(_Entry((), self._judge((), clean, played), self._learnt))
-        if clean.doubts:  # its steps would not be the job's
-            return None
-        self._learn(clean)
-        visited = plan.places(clean, self._learnt.plan, sweep.where)
-        chains = self._fitting(clean, visited)
-        first = plan.trials(chains, visited, len(self._learnt.plan))
-        deeper = plan.trials(plan.with_edits(chains), visited, 0) if sweep.depth > 1 else []
-        more = ", and more for the steps that their faults bring about" * (sweep.depth > 1)
-        self._announce(f"{count(len(visited), 'step')}, so {count(1 + len(first + deeper), 'trial')}{more}")
-        self._play_all(list(dict.fromkeys(first + deeper)), self._learnt)
+            self.unreached.append(f"the job's {phase} was never reached: no {role} pod ran")
+            return {}
+        self._entries.append(_Entry((), self._judge((), played), sweep.blank()))
+        if clean.first.doubts:  # its steps would not be the job's
+            return {}
+
+        phases = self._lingering_phases()
+        in_turn = self._pool.takes_turns(sweep)
+        lingering = [clean.start([phase]) for phase in phases if not in_turn and sweep.scenario.life]
+        if self._needs_repeats():
+            clean.repeat()
+            self._revise()
+        visited = plan.places(clean.first, clean.learnt.plan, sweep.where)
+        chains = self._fitting(visited)
+        first = plan.trials(chains, visited, len(clean.learnt.plan))
+        first += plan.trials(plan.with_edits(chains), visited, 0) if sweep.depth > 1 else []
+        more = ", and more for the steps that their faults bring about" if sweep.depth > 1 else ""
+        self._announce(f"{count(len(visited), 'step')}, so {count(1 + len(first), 'trial')}{more}")
+
+        further = self._start_lingering(first, phases)
+        if in_turn and phases and not first:
+            lingering = [clean.start(phases)]
+        self._entries.extend(self._play(list(dict.fromkeys(first)), clean.learnt))
+        lingered = clean.wait_for(lingering)
+        watched = [self._pool.history(sweep, future.result()) for future in further]
+        if holds := _longest([*lingered.values(), *watched]):
+            return holds
         if sweep.depth > 1:
             self._go_deeper(chains)
-        return self._cut_down()
+        self._cut_down()
+        self._double_check(lingered)
+        self._note_gaps()
+        return {}
 
-    def _learn(self, clean: History) -> None:
-        sweep, cleans = self.sweep, [clean]
-        baseline.learn(first := blank(sweep.job, sweep.scenario), cleans, compare=False)
-        chains = [variant for chain in sweep.faults for variant in plan.variants(clean, chain)]
-        if sweep.compares and plan.trials(
-            chains, plan.places(clean, first.plan, sweep.where), len(first.plan)
-        ):
-            attempts = range(1, 3 if sweep.job.is_operator else 2)
-            for future in [self._player.trial(sweep, first, (), attempt) for attempt in attempts]:
-                again = self._player.history(sweep, future.result())
-                cleans += [] if again.doubts else [again]
-                self.unreached += [f"a repeat of the clean run gave no answer: {d}" for d in again.doubts[:1]]
-                result = self._judge((), again, future.result())
-                if causes(result) - set().union(*map(causes, self.results)):  # it does not fail every time
-                    self._keep(_Entry((), result, self._learnt))
-        if varying := baseline.learn(self._learnt, cleans, compare=sweep.compares):
-            self.unreached.append(f"these vary between clean runs, and are left out: {'; '.join(varying)}")
+    # Waiting for late writes
 
-    def _fitting(self, clean: History, visited: dict[int, Place]) -> list[Chain]:
+    def _lingering_phases(self) -> Sequence[str]:
+        first, job = self._clean.first, self.sweep.job
+        has_exited = any(mark.reason == Reason.EXITED for mark in first.of(e.Mark)[:1])
+        if has_exited or first.profile.holds or not job.has_program or job.times.patience <= job.times.settle:
+            return ()
+        if self._pool.takes_turns(self.sweep) and e.SETTLED not in self.sweep.scenario.life:
+            return ()  # each would keep all others waiting
+        return self.sweep.scenario.life or (e.END,)
+
+    def _start_lingering(self, chains: Sequence[Chain], phases: Sequence[str]) -> list[Future[Played]]:
+        """Before the others, so that these wait while those run."""
+        sweep, pool, learnt = self.sweep, self._pool, self._clean.learnt
+        if not phases:
+            return []
+        if pool.takes_turns(sweep):
+            return [
+                pool.trial(sweep, replace(learnt, lingers=list(phases)), c) for c in plan.lingering(chains, 1)
+            ]
+        chosen = plan.lingering(chains, _LINGERING if e.SETTLED in phases else _LINGERING_ELSEWHERE)
+        return [
+            *(pool.trial(sweep, replace(learnt, lingers=[phases[0]]), chain) for chain in chosen),
+            *(pool.trial(sweep, replace(learnt, lingers=[p]), c, p) for p in phases[1:] for c in chosen[:1]),
+        ]
+
+    # Measuring what varies
+
+    def _needs_repeats(self) -> bool:
+        sweep, clean = self.sweep, self._clean
+        chains = [variant for chain in sweep.faults for variant in plan.variants(clean.first, chain)]
+        visited = plan.places(clean.first, clean.learnt.plan, sweep.where)
+        planned = plan.trials(chains, visited, len(clean.learnt.plan))
+        has_steps = any(fault.step for chain in planned for fault in chain)
+        return sweep.job.has_program and (has_steps or bool(planned and clean.first.mark(e.SETTLED)))
+
+    def _double_check(self, lingered: dict[Played, History]) -> None:
+        """A finding must not rest on what is random: a field that few runs agree on, or a name."""
+        clean, learnt = self._clean, self._clean.learnt
+        violations = [v for entry in self._entries if entry.chain for v in entry.result.violations]
+        if any(CHECKS[violation.check].compares for violation in violations):
+            clean.look_closer(lingered.values())
+        names = clean.names | clean.further_names
+        for entry in list(self._entries):
+            history = (
+                self._pool.history(self.sweep, entry.result.history) if entry.result.violations else None
+            )
+            blamed = {
+                naming.plain(v.kind, v.name, history.namespace) for v in entry.result.violations if history
+            }
+            own = baseline.names_in(history) if history else []
+            if any(naming.pattern_of(names, name) is None for name in blamed.intersection(own)):
+                time.sleep(max(0, CLOCK_TICK - entry.result.seconds))
+                again = self._pool.trial(self.sweep, entry.blank, entry.chain, "names").result()
+                runs = [own, baseline.names_in(self._pool.history(self.sweep, again))]
+                names |= naming.learn(
+                    [[n for n in run if naming.pattern_of(names, n) is None] for run in runs]
+                )
+        if names != learnt.profile.names or clean.learnt.baseline != learnt.baseline:
+            self._revise(names)
+        for played in (*list(clean.runs)[1:], *lingered):
+            self._pool.revise(played, lambda history: history.renamed(names))
+            result = self._judge((), played)
+            if causes(result) - set().union(
+                *(causes(each.result) for each in self._entries if not each.chain)
+            ):
+                self._entries.insert(1, _Entry((), result, self.sweep.blank()))  # it does not fail every time
+
+    def _revise(self, names: naming.Names | None = None) -> None:
+        """Give every trial so far what is now known, and judge it again."""
+        learnt, names = self._clean.learnt, names or self._clean.names
+
+        def revised(history: History) -> History:
+            history = history.renamed(names)
+            if history.faults:
+                aliases = [step.alias for step in learnt.plan] + [
+                    s.alias for s in history.plan[len(learnt.plan) :]
+                ]
+                history.plan = [
+                    s.model_copy(update={"alias": a}) for s, a in zip(history.plan, aliases, strict=True)
+                ]
+                history.profile = learnt.profile.model_copy(update={"names": names})
+                history.baseline = learnt.baseline
+            return history
+
+        for entry in self._entries:
+            self._pool.revise(entry.result.history, revised)
+            notes = [note for note in entry.result.notes if note.startswith(_SHORTER)]
+            entry.result = self._judge(entry.chain, entry.result.history)
+            entry.result.notes += notes
+
+    def _note_gaps(self) -> None:
+        clean = self._clean
+        self.unreached += [f"a repeat of the clean run gave no answer: {doubt}" for doubt in clean.doubts]
+        if clean.unswept:
+            self.unswept = [
+                f"these writes are not in every clean run, and were not swept: {'; '.join(clean.unswept)}"
+            ]
+        if clean.varying:
+            self.unreached.append(
+                f"these vary between clean runs, and are not compared: {'; '.join(clean.varying)}"
+            )
+
+    # Playing
+
+    def _fitting(self, visited: dict[int, Place]) -> list[Chain]:
         """The sweep's faults, each with its value. One that can go nowhere is named."""
-        sweep, steps = self.sweep, len(self._learnt.plan)
+        sweep, steps = self.sweep, len(self._clean.learnt.plan)
         is_hosted = self._testbed.is_hosted(sweep.job)
         chains, unfit = [], []
-        for chain in [variant for given in sweep.faults for variant in plan.variants(clean, given)]:
+        for chain in [
+            variant for given in sweep.faults for variant in plan.variants(self._clean.first, given)
+        ]:
             spec = "+".join("@".join(filter(None, (fault.spec, fault.wanted))) for fault in chain)
             if is_hosted:
                 self._skip(chain, f"{spec} needs the proxy, which a scheduler in a pod does not use")
@@ -117,16 +250,17 @@ class SweepRunner:
                     unfit.append(spec)
                 else:
                     self._skip(chain, f"{spec} fits no step of the clean run")
-        if unfit and sweep.where is plan.everywhere:
+        if unfit and sweep.where == "everywhere":
             self.unreached.append(f"no step of the clean run suits {', '.join(unfit)}")
         return chains
 
     def _skip(self, chain: Chain, reason: str) -> None:
         sweep = self.sweep
-        self.results.append(verdicts.skipped(sweep.job, reason, id=sweep.trial_id(chain), suite=sweep.suite))
+        self._skipped.append(verdicts.skipped(sweep.job, reason, id=sweep.trial_id(chain), suite=sweep.suite))
 
-    def _judge(self, chain: Chain, history: History, played: Played) -> TrialResult:
+    def _judge(self, chain: Chain, played: Played, history: History | None = None) -> TrialResult:
         sweep = self.sweep
+        history = history or self._pool.history(sweep, played)
         result = verdicts.judge(
             history,
             sweep.checks,
@@ -138,93 +272,100 @@ class SweepRunner:
         result.history = played
         return result
 
-    def _keep(self, entry: _Entry) -> None:
-        self._entries.append(entry)
-        self.results.append(entry.result)
-
-    def _play(self, chains: Sequence[Chain], learnt: History) -> Iterator[_Entry]:
-        player, sweep = self._player, self.sweep
+    def _play(self, chains: Sequence[Chain], blank: History) -> Iterator[_Entry]:
+        pool, sweep = self._pool, self.sweep
         together_first = sorted(chains, key=lambda chain: any(fault.exclusive for fault in chain))
-        for chain, future in player.trials(sweep, learnt, together_first):
+        for chain, future in [(chain, pool.trial(sweep, blank, chain)) for chain in together_first]:
             with contextlib.suppress(Cancelled):
                 played = future.result()
                 for attempt in range(1, _ATTEMPTS + 1):
-                    result = self._judge(chain, history := player.history(sweep, played), played)
-                    is_in_vain = not (history.doubts or result.violations) and verdicts.misfires(history)
-                    if not (is_in_vain and sweep.job.is_operator and attempt < _ATTEMPTS):
+                    result = self._judge(chain, played, history := pool.history(sweep, played))
+                    did_nothing = not (history.doubts or result.violations) and verdicts.misfires(history)
+                    if not (did_nothing and sweep.job.is_operator and attempt < _ATTEMPTS):
                         break
-                    played = player.trial(sweep, learnt, chain, attempt).result()
+                    played = pool.trial(sweep, blank, chain, attempt).result()
                 is_implied = result.verdict == "inconclusive" and any(fault.implied for fault in chain)
-                if is_implied and verdicts.is_moot(history, sweep.checks):
+                if is_implied and verdicts.none_applies(history, sweep.checks):
                     self.unreached.append(f"no check of this sweep can judge {chain[-1].spec}")
                 else:
-                    yield _Entry(chain, result, learnt)
+                    yield _Entry(chain, result, blank)
         self._testbed.check_cancelled()
-
-    def _play_all(self, chains: Sequence[Chain], learnt: History) -> None:
-        for entry in self._play(chains, learnt):
-            self._keep(entry)
 
     def _go_deeper(self, chains: Sequence[Chain]) -> None:
         """Sweep each new step once: behind the simplest fault that shows it, at its latest step."""
-        player, sweep, faults = self._player, self.sweep, plan.singles(chains)
+        pool, sweep, faults, learnt = self._pool, self.sweep, plan.singles(chains), self._clean.learnt
         rank = {fault.spec: number for number, (fault,) in enumerate(faults)}
         passed = [
-            e for e in self._entries if len(e.chain) == 1 and e.result.verdict == "pass" and e.chain[0].step
+            p for p in self._entries if len(p.chain) == 1 and p.result.verdict == "pass" and p.chain[0].step
         ]
-        passed.sort(key=lambda e: (rank.get(e.chain[0].spec, 0), -(e.chain[0].step or 0)))
-        claims: dict[object, tuple[Chain, Step, Place]] = {}
+        passed.sort(key=lambda entry: (rank.get(entry.chain[0].spec, 0), -(entry.chain[0].step or 0)))
+        parents: dict[object, _Entry] = {}
         for entry in passed:
-            for step, place in plan.revealed(player.history(sweep, entry.result.history)).items():
-                claims.setdefault(step.key, (entry.chain, step, place))
+            for step in plan.revealed(pool.history(sweep, entry.result.history)):
+                parents.setdefault(step.key, entry)
 
-        # As with a clean run, a step counts only if it comes a second time.
-        parents = dict.fromkeys(chain for chain, _, _ in claims.values())
-        futures = {chain: player.trial(sweep, self._learnt, chain, _ATTEMPTS) for chain in parents}
-        again = {
-            c: {s.key for s in plan.revealed(player.history(sweep, f.result()))} for c, f in futures.items()
+        # As with a clean run, a step counts only if it comes a second time, which also measures its name.
+        futures = {p.chain: (p, pool.trial(sweep, learnt, p.chain, _ATTEMPTS)) for p in parents.values()}
+        pairs = {
+            chain: [pool.history(sweep, played) for played in (parent.result.history, future.result())]
+            for chain, (parent, future) in futures.items()
         }
-        learnt = blank(sweep.job, sweep.scenario, self._learnt)
-        learnt.plan, deeper = list(learnt.plan), []
-        for parent, step, place in claims.values():
-            if step.key not in again[parent]:
-                self.unreached.append(
-                    f"{step} came only once after {sweep.trial_id(parent)}, and is left out"
-                )
-                continue
-            number = len(learnt.plan) + 1
-            learnt.plan.append(step.model_copy(update={"number": number, "behind": True}))
-            deeper += [(*parent, replace(fault, step=number)) for (fault,) in faults if fault.fits(place)]
-        new = len(learnt.plan) - len(self._learnt.plan)
+        names = dict(learnt.profile.names)
+        for runs in pairs.values():
+            names |= naming.learn(
+                [[n for n in baseline.names_in(r) if not naming.pattern_of(names, n)] for r in runs]
+            )
+        blank = replace(
+            learnt, plan=list(learnt.plan), profile=learnt.profile.model_copy(update={"names": names})
+        )
+        deeper, swept = [], set()
+        for parent, (once, twice) in pairs.items():
+            again = {step.key for step in plan.revealed(twice.renamed(names))}
+            for step, place in plan.revealed(once.renamed(names)).items():
+                if step.key in swept:
+                    continue
+                swept.add(step.key)
+                if step.key not in again:
+                    self.unreached.append(
+                        f"{step} came only once after {sweep.trial_id(parent)}, and is left out"
+                    )
+                    continue
+                number = len(blank.plan) + 1
+                blank.plan.append(step.model_copy(update={"number": number, "behind": True}))
+                deeper += [(*parent, replace(fault, step=number)) for (fault,) in faults if fault.fits(place)]
+        new = len(blank.plan) - len(learnt.plan)
         self._announce(f"{count(new, 'step')} behind a first fault, so {count(len(deeper), 'more trial')}")
-        self._play_all(deeper, learnt)
+        self._clean.further_names = {
+            name: examples for name, examples in names.items() if name not in learnt.profile.names
+        }
+        self._entries.extend(self._play(deeper, blank))
 
     def _cut_down(self) -> None:
         """Find the faults that matter, for each finding that only chains have shown."""
         tried: set[Cause] = set()
-        for entry in [e for e in self._entries if len(e.chain) > 1 and not e.result.known]:
+        for entry in [each for each in self._entries if len(each.chain) > 1 and not each.result.known]:
             shorter = set().union(
-                *(causes(e.result) for e in self._entries if len(e.chain) < len(entry.chain))
+                *(causes(s.result) for s in self._entries if len(s.chain) < len(entry.chain))
             )
             if wanted := causes(entry.result) - shorter - tried:
                 tried |= wanted
                 self._shorten(entry, wanted)
-        for entry in (e for e in self._entries if len(e.chain) > 1 and e.result.violations):
-            parts = [e for e in self._entries if set(e.chain) < set(entry.chain)]
-            enough = [e for e in parts if causes(entry.result) <= causes(e.result)]
-            for least in sorted(enough, key=lambda e: len(e.chain))[:1]:
-                entry.result.notes.append(f"it fails with less too: {least.result.id}")
+        for entry in (each for each in self._entries if len(each.chain) > 1 and each.result.violations):
+            parts = [part for part in self._entries if set(part.chain) < set(entry.chain)]
+            enough = [part for part in parts if causes(entry.result) <= causes(part.result)]
+            for least in sorted(enough, key=lambda part: len(part.chain))[:1]:
+                entry.result.notes.append(_SHORTER + least.result.id)
 
     def _shorten(self, entry: _Entry, wanted: set[Cause]) -> None:
-        steps, done = entry.learnt.plan, {e.chain for e in self._entries}
+        steps, done = entry.blank.plan, {each.chain for each in self._entries}
         for size in range(1, len(entry.chain)):
             parts = [
                 part
                 for part in combinations(entry.chain, size)
                 if part not in done and not (part[0].step and steps[part[0].step - 1].behind)
             ]
-            if enough := [e for e in self._play(parts, entry.learnt) if causes(e.result) & wanted]:
-                return self._keep(enough[0])
+            if enough := [each for each in self._play(parts, entry.blank) if causes(each.result) & wanted]:
+                return self._entries.append(enough[0])
         return None
 
     def confirm(self, result: TrialResult, cause: Cause, times: int) -> int | None:
@@ -232,8 +373,16 @@ class SweepRunner:
         entry = next((entry for entry in self._entries if entry.result is result), None)
         if entry is None:
             return None
-        player, sweep = self._player, self.sweep
-        attempts = range(_ATTEMPTS + 1, _ATTEMPTS + 1 + times)
-        futures = [player.trial(sweep, entry.learnt, entry.chain, attempt) for attempt in attempts]
-        replays = (self._judge(entry.chain, player.history(sweep, f.result()), f.result()) for f in futures)
-        return sum(cause in causes(replay) for replay in replays)
+        blank = self._pool.history(self.sweep, result.history)
+        futures = [self._pool.trial(self.sweep, blank, entry.chain, ("confirm", n)) for n in range(times)]
+        return sum(cause in causes(self._judge(entry.chain, future.result())) for future in futures)
+
+
+def _longest(histories: Sequence[History]) -> dict[str, Hold]:
+    found: dict[str, Hold] = {}
+    for phase, hold in (pair for history in histories for pair in late_writes.holds(history).items()):
+        other = found.get(phase, hold)
+        found[phase] = Hold(
+            seconds=max(hold.seconds, other.seconds), silence=max(hold.silence, other.silence)
+        )
+    return found

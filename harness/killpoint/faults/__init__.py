@@ -1,4 +1,4 @@
-"""What can be done at a step, and how `--faults` spells it.
+"""What can be done at a step, and how `--faults` spells it. Each file here adds the faults that it defines.
 
 `A,B` makes trials for each; `A+B` puts both in one trial; `A@3` or `A@create:Pod` says at which steps.
 """
@@ -7,53 +7,31 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from killpoint.base import discovery
 from killpoint.base.documents import suggest
 from killpoint.base.errors import UsageError
-from killpoint.faults.base import Chain, Fault, Place, Stage
-from killpoint.faults.edits import Delete, Edit, FailPod, RemoveLabel
-from killpoint.faults.kills import KillAfter, KillBefore, Restart, RestartScheduler, Sigterm
-from killpoint.faults.network import DropWatch, ExpireWatch, FailRead, HoldWatch, Outage
-from killpoint.faults.replies import AlreadyExists, Conflict, LostReply, Reject, Reorder, Throttle
-from killpoint.faults.rivals import AddFinalizer, Evict, Recreate
+from killpoint.faults.base import Chain, Fault, Place
 from killpoint.model import steps
 from killpoint.model.job import split
 
-__all__ = [
-    "DEFAULT",
-    "KINDS",
-    "Chain",
-    "Edit",
-    "Evict",
-    "Fault",
-    "Place",
-    "Reject",
-    "RemoveLabel",
-    "Stage",
-    "parse",
-]
+__all__ = ["BUILT_IN", "DEFAULT", "KINDS", "Chain", "Fault", "Place", "parse"]
 
-_CLASSES: tuple[type[Fault], ...] = (
-    *(KillBefore, KillAfter, Restart, Sigterm, RestartScheduler),
-    *(Reject, LostReply, Conflict, AlreadyExists, Throttle, Reorder),
-    *(FailRead, HoldWatch, DropWatch, ExpireWatch, Outage),
-    *(Edit, RemoveLabel, Delete, FailPod, Recreate, Evict, AddFinalizer),
-)
-KINDS = {cls.kind: cls for cls in _CLASSES}
+KINDS = {  # and users' own
+    each.kind: each
+    for each in discovery.definitions(__name__)
+    if isinstance(each, type) and issubclass(each, Fault) and "kind" in vars(each)
+}
+BUILT_IN = tuple(KINDS)
 DEFAULT = ("kill-before", "kill-after")
-_BASIC = (*DEFAULT, "reject=403", "reject=500", "lost-reply")
-_FURTHER = (
-    *("sigterm", "conflict", "already-exists", "throttle", "reject=503:2"),
-    *("fail-read", "hold-watch", "drop-watch", "expire-watch", "outage"),
-    *("delete=root", "recreate", "remove-label", "add-finalizer", "evict", "restart-scheduler"),
-)
 
 
 def parse(specs: Collection[str], *, basic: bool = False) -> list[Chain]:
     """With `basic`, `all` leaves out the faults that only a job's plain life can go on from."""
-    named = [one for spec in specs for one in (_BASIC if spec == "all" else [spec])]
+    basics = [f"{kind}={value}" for kind, each in KINDS.items() for value in each.basic]
+    named = [one for spec in specs for one in (basics if spec == "all" else [spec])]
     chains = [tuple(map(_fault, split(spec, "+") or [spec])) for spec in named]
     if "all" in specs and not basic:
-        chains += [(replace(_fault(spec), implied=True),) for spec in _FURTHER]
+        chains += [(replace(each.parse(v), implied=True),) for each in KINDS.values() for v in each.in_all]
     return list(dict.fromkeys(chains))
 
 

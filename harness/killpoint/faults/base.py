@@ -2,21 +2,23 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model.history import FaultRecord, History, Request, State
+from killpoint.model.events import AnyEvent, Request
+from killpoint.model.history import History, PlannedFault, State
+from killpoint.model.job import Job, Roles
 from killpoint.model.steps import Step
 
-if TYPE_CHECKING:
-    from killpoint.trial.trial import Trial
+_ROLES = ("root", *Roles.model_fields)
 
 
 class Stage(Protocol):
-    """A trial, as a fault sees it. A role is `root` or one of the job's."""
+    """A trial, as a user's own fault sees it. A role is `root` or one of the job's."""
 
     def kill(self, *, restart: bool = False) -> None: ...
 
@@ -29,6 +31,50 @@ class Stage(Protocol):
     def fail(self, role: str) -> None: ...
 
 
+class FollowUp(NamedTuple):
+    """What a fault has left to do once the subject has reacted to it."""
+
+    attempt: Callable[[], bool]  # true once it is done
+    abandon: Callable[[], None] | None = None  # with this, the phase waits for it, and calls this in the end
+
+
+class Controls(Stage, Protocol):
+    """A trial, as a built-in fault sees it. trial/controls.py says what each method does."""
+
+    @property
+    def history(self) -> History: ...
+
+    def record(self, event: AnyEvent) -> None: ...
+
+    def later(self, follow_up: FollowUp) -> None: ...
+
+    def terminate(self) -> None: ...
+
+    def fail_reads(self, seconds: float) -> None: ...
+
+    def hold_watches(self, resource: str, seconds: float, *, drop: bool) -> int: ...
+
+    def expire_watches(self) -> int: ...
+
+    def cut_off(self, seconds: float) -> None: ...
+
+    def targets(self, role: str) -> list[Object]: ...
+
+    def current(self, obj: Object) -> Object | None: ...
+
+    def patch(self, obj: Object, patch: Object) -> bool: ...
+
+    def remove(self, obj: Object, *, planned: bool = False) -> None: ...
+
+    def discard(self, obj: Object) -> None: ...
+
+    def submit_again(self, root: Object) -> Object: ...
+
+    def ask_for_whole_queue(self, scheduler: str, name: str, spec: Object) -> Object: ...
+
+    def wait_for(self, condition: Callable[[], object], complaint: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Place:
     """A step, as an earlier trial took it."""
@@ -39,15 +85,23 @@ class Place:
 
     @cached_property
     def state(self) -> State:
-        """What the cluster held just before."""
-        return self.history.before(self.write)
+        """What the cluster held of the job just before."""
+        return {
+            uid: obj for uid, obj in self.history.before(self.write).items() if uid in self.history.lives()
+        }
 
-    def cast(self, role: str) -> list[Object]:
+    def with_role(self, role: str) -> list[Object]:
         # The answer to a write that lets an object go has an older version, so `state` may not show it going.
         seen = (version for version in self.history.versions if version.at <= self.write.at)
         going = {objects.uid(v.object) for v in seen if v.deleted or objects.terminating(v.object)}
-        found = self.history.cast(self.state, role)
+        found = self.history.with_role(self.state, role)
         return [obj for obj in found if not (objects.terminating(obj) or objects.uid(obj) in going)]
+
+
+def role_named(name: str) -> str:
+    if name not in _ROLES:
+        raise ValueError(f"ROLE is one of {', '.join(_ROLES)}")
+    return name
 
 
 def seconds(argument: str) -> float:
@@ -62,13 +116,14 @@ def seconds(argument: str) -> float:
 
 @dataclass(frozen=True)
 class Fault:
-    """Subclasses override the events they act on. Each event runs while the write is held."""
+    """A subclass that sets `kind` is a fault. Its docstring is its entry in the manual."""
 
     kind: ClassVar[str]
     usage: ClassVar[str] = ""  # what follows the kind in `--faults`
-    when: ClassVar[Literal["before", "after", "list"]] = "before"
+    when: ClassVar[Literal["before", "after", "list"]] = "before"  # the write is stored, or at every list
+    in_all: ClassVar[tuple[str, ...]] = ("",)  # the values with which `--faults all` has it
+    basic: ClassVar[tuple[str, ...]] = ()  # further values for `all`, from which any scenario can go on
     exclusive: ClassVar[bool] = False  # it disturbs something that trials share
-
     reason: ClassVar[str] = ""  # of its refusal, where the status code does not say it
 
     step: int | None = field(default=None, kw_only=True)
@@ -86,6 +141,10 @@ class Fault:
     def argument(self) -> str:
         return ""
 
+    def lacks(self, job: Job) -> str | None:
+        """What a job would need for this fault, and does not have."""
+        return None
+
     def variants(self, clean: History) -> list[Self]:
         """The faults that it stands for, if it leaves its value to the job."""
         return [self]
@@ -93,17 +152,17 @@ class Fault:
     def fits(self, place: Place) -> bool:
         return True
 
-    def strike(self, trial: "Trial") -> int | None:
-        """Act at the step. A status code is sent in place of the real answer, and 0 drops the connection."""
+    def inject(self, trial: Controls) -> int | None:
+        """Act while the write is held. A status code replaces the answer, and 0 drops the connection."""
         return None
 
     @classmethod
-    def in_vain(cls, history: History, record: FaultRecord) -> str | None:
-        """Why it had no effect, though it fired."""
+    def no_effect(cls, history: History, planned: PlannedFault) -> str | None:
+        """Why it had none, though it fired."""
         return None
 
     def again(self, seconds: float) -> int | None:
-        """The status code for the same write when it is repeated this long after the strike."""
+        """The status code for the same write when it is repeated this long after the fault."""
         return None
 
     def reorder(self, items: list[Object]) -> list[Object]:
@@ -117,28 +176,6 @@ class Fault:
     def label(self) -> str:
         """Its part of a trial's id."""
         return f"{self.kind}-{re.split(r'[^a-z0-9]', self.argument)[0]}".rstrip("-")
-
-
-@dataclass(frozen=True)
-class Lasting(Fault):
-    """A fault that lasts for a time."""
-
-    usage = "[=SECONDS]"
-    default: ClassVar[float] = 3
-
-    given: float = 0
-
-    @classmethod
-    def parse(cls, argument: str) -> Self:
-        return cls(seconds(argument) if argument else 0)
-
-    @property
-    def argument(self) -> str:
-        return f"{self.given:g}" if self.given else ""
-
-    @property
-    def duration(self) -> float:
-        return self.given or self.default
 
 
 Chain = tuple[Fault, ...]  # the faults of one trial

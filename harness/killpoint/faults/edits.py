@@ -2,24 +2,12 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from killpoint.faults.base import Fault, Place
+from killpoint.faults.base import Controls, Fault, Place, role_named
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model.history import FaultRecord, History
-from killpoint.model.job import Roles
-
-if TYPE_CHECKING:
-    from killpoint.trial.trial import Trial
-
-_ROLES = ("root", *Roles.model_fields)
-
-
-def role_named(name: str) -> str:
-    if name not in _ROLES:
-        raise ValueError(f"ROLE is one of {', '.join(_ROLES)}")
-    return name
+from killpoint.model.history import History, PlannedFault
 
 
 def _roots(history: History) -> list[Object]:
@@ -41,30 +29,37 @@ class _OnRole(Fault):
         return self.role
 
     def fits(self, place: Place) -> bool:
-        return bool(place.cast(self.role))
+        return bool(place.with_role(self.role))
 
 
 @dataclass(frozen=True)
 class Delete(_OnRole):
-    kind = "delete"
+    """The objects that have the role are deleted before the write."""
 
-    def strike(self, trial: "Trial") -> None:
+    kind = "delete"
+    in_all = ("root",)
+
+    def inject(self, trial: Controls) -> None:
         trial.delete(self.role)
 
 
 @dataclass(frozen=True)
 class FailPod(_OnRole):
-    kind = "fail-pod"
+    """The pods that have the role fail before the write."""
 
-    def strike(self, trial: "Trial") -> None:
+    kind = "fail-pod"
+    in_all = ()
+
+    def inject(self, trial: Controls) -> None:
         trial.fail(self.role)
 
 
 @dataclass(frozen=True)
 class Edit(_OnRole):
-    """A JSON merge patch."""
+    """A JSON merge patch is applied to the objects that have the role, before the write."""
 
     kind = "edit"
+    in_all = ()
     usage = "=ROLE:JSON"
 
     patch: str = "{}"
@@ -80,13 +75,13 @@ class Edit(_OnRole):
     def argument(self) -> str:
         return f"{self.role}:{self.patch}"
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         trial.edit(self.role, json.loads(self.patch))
 
 
 @dataclass(frozen=True)
 class RemoveLabel(_OnRole):
-    """Takes a label off the root. With no key, each label that an operator's workload comes with."""
+    """The root loses a label before the write. With no key, each label of an operator's workload in turn."""
 
     kind = "remove-label"
     usage = "[=KEY]"
@@ -113,12 +108,12 @@ class RemoveLabel(_OnRole):
         return [replace(self, key=key, is_alone=len(keys) == 1) for key in keys] or [self]
 
     def fits(self, place: Place) -> bool:
-        return any(self.key in objects.labels(root) for root in place.cast("root"))
+        return any(self.key in objects.labels(root) for root in place.with_role("root"))
 
     @classmethod
-    def in_vain(cls, history: History, record: FaultRecord) -> str | None:
-        had = any(record.spec.partition("=")[2] in objects.labels(root) for root in _roots(history))
+    def no_effect(cls, history: History, planned: PlannedFault) -> str | None:
+        had = any(planned.spec.partition("=")[2] in objects.labels(root) for root in _roots(history))
         return None if had else "the root never had that label"
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         trial.edit("root", {"metadata": {"labels": {self.key: None}}})

@@ -1,22 +1,23 @@
 """Faults that end a process."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from killpoint.faults.base import Fault, Place
+from killpoint.faults.base import Controls, Fault, Place
 from killpoint.model.history import History
-from killpoint.model.job import SCHEDULERS
-
-if TYPE_CHECKING:
-    from killpoint.trial.trial import Trial
+from killpoint.model.job import SCHEDULERS, Job
 
 
 @dataclass(frozen=True)
 class KillBefore(Fault):
-    """SIGKILL to the subject. The write never reaches the API server."""
+    """The subject's process tree gets SIGKILL, and the write is not stored.
+
+    With `delete-root`, the root is deleted while the subject is down.
+    """
 
     kind = "kill-before"
     usage = "[=delete-root]"
+    basic = ("",)
 
     deletes_root: bool = False  # while the subject is down
 
@@ -31,9 +32,9 @@ class KillBefore(Fault):
         return "delete-root" if self.deletes_root else ""
 
     def fits(self, place: Place) -> bool:
-        return not self.deletes_root or bool(place.cast("root"))
+        return not self.deletes_root or bool(place.with_role("root"))
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         trial.kill()
         if self.deletes_root:  # a restart waits for this write, and so for the deletion
             trial.delete("root")
@@ -41,7 +42,7 @@ class KillBefore(Fault):
 
 @dataclass(frozen=True)
 class KillAfter(KillBefore):
-    """SIGKILL to the subject once the write is stored, before it is answered."""
+    """As `kill-before`, once the write is stored and before it is answered."""
 
     kind = "kill-after"
     when = "after"
@@ -49,29 +50,30 @@ class KillAfter(KillBefore):
 
 @dataclass(frozen=True)
 class Restart(Fault):
-    """As kill-after, and the subject is started again even if it is a client."""
+    """As `kill-after`, and even a client is started again."""
 
     kind = "restart"
+    in_all = ()
     when = "after"
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         trial.kill(restart=True)
 
 
 @dataclass(frozen=True)
 class Sigterm(Fault):
-    """SIGTERM once the write is stored, which is then answered. SIGKILL follows if the subject stays."""
+    """The subject gets SIGTERM while a stored write awaits its answer, and SIGKILL after `--settle`."""
 
     kind = "sigterm"
     when = "after"
 
-    def strike(self, trial: "Trial") -> None:
-        trial.subject.terminate()
+    def inject(self, trial: Controls) -> None:
+        trial.terminate()
 
 
 @dataclass(frozen=True)
 class RestartScheduler(Fault):
-    """With no name, each of the job's."""
+    """The scheduler, or each of the job's, is restarted before the write. Such trials run one at a time."""
 
     kind = "restart-scheduler"
     usage = "[=NAME]"
@@ -89,11 +91,15 @@ class RestartScheduler(Fault):
     def argument(self) -> str:
         return self.name
 
+    def lacks(self, job: Job) -> str | None:
+        is_there = any(self.name in ("", name) for name in job.scheduler_names)
+        return None if is_there else f"--with {self.name or 'NAME'}"
+
     def variants(self, clean: History) -> list[Self]:
         return [replace(self, name=name) for name in clean.schedulers if not self.name] or [self]
 
     def fits(self, place: Place) -> bool:
         return bool(self.name)
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         trial.restart_scheduler(self.name)

@@ -3,24 +3,23 @@
 import random
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from killpoint.faults.base import Fault, Place, seconds
+from killpoint.faults.base import Controls, Fault, Place, seconds
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-
-if TYPE_CHECKING:
-    from killpoint.trial.trial import Trial
 
 _ERRORS = {str(status.value) for status in HTTPStatus if status >= 400}
 
 
 @dataclass(frozen=True)
 class Reject(Fault):
-    """The write is refused and not stored: once, or whenever it is tried within `seconds`."""
+    """The write is refused and not stored: once, or whenever it is tried within that time."""
 
     kind = "reject"
     usage = "=CODE[:SECONDS]"
+    in_all = ("503:2",)
+    basic = ("403", "500")
 
     code: int
     seconds: float = 0
@@ -36,7 +35,7 @@ class Reject(Fault):
     def argument(self) -> str:
         return f"{self.code}:{self.seconds:g}" if self.seconds else str(self.code)
 
-    def strike(self, trial: "Trial") -> int:
+    def inject(self, trial: Controls) -> int:
         return self.code
 
     def again(self, seconds: float) -> int | None:
@@ -48,28 +47,29 @@ class LostReply(Fault):
     """The write is stored, and the subject gets a 504."""
 
     kind = "lost-reply"
+    basic = ("",)
     when = "after"
 
-    def strike(self, trial: "Trial") -> int:
+    def inject(self, trial: Controls) -> int:
         return 504
 
 
 @dataclass(frozen=True)
 class Conflict(Fault):
-    """A change is refused, as if somebody else had changed the object first."""
+    """A change that names a resourceVersion is refused with 409 Conflict."""
 
     kind = "conflict"
 
     def fits(self, place: Place) -> bool:
         return place.write.conditional  # any other the API server tries again by itself
 
-    def strike(self, trial: "Trial") -> int:
+    def inject(self, trial: Controls) -> int:
         return 409
 
 
 @dataclass(frozen=True)
 class AlreadyExists(Fault):
-    """A create is told that the object exists. It is stored first, or the answer would be a lie."""
+    """A create is stored, and gets 409 AlreadyExists. A client that then gives up may leave it."""
 
     kind = "already-exists"
     when = "after"
@@ -80,7 +80,7 @@ class AlreadyExists(Fault):
         is_named = not any(obj["metadata"].get("generateName") for obj in made)
         return place.write.verb == "create" and place.write.creates and is_named
 
-    def strike(self, trial: "Trial") -> int:
+    def inject(self, trial: Controls) -> int:
         return 409
 
 
@@ -91,7 +91,7 @@ class Throttle(Fault):
     kind = "throttle"
     reason = "TooManyRequests"
 
-    def strike(self, trial: "Trial") -> int:
+    def inject(self, trial: Controls) -> int:
         return 429
 
 
@@ -100,6 +100,7 @@ class Reorder(Fault):
     """Every list that the subject reads comes in another order. It has no step."""
 
     kind = "reorder"
+    in_all = ()
     usage = "=reverse|shuffle"
     when = "list"
 

@@ -1,20 +1,15 @@
-"""Faults in which somebody else has plans for the job. Each begins at the step and ends as an errand."""
+"""Faults in which somebody else has plans for the job. Each begins at the step, and ends in a follow-up."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from killpoint.base import polling
-from killpoint.base.errors import ApiError
-from killpoint.checks.finalizers import BYSTANDER
-from killpoint.faults.base import Fault, Place
+from killpoint.checks.finalizers import FOREIGN
+from killpoint.faults.base import Controls, Fault, FollowUp, Place
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import reservations
-from killpoint.model.history import FaultRecord, History
-from killpoint.trial.follow_ups import FollowUp
-
-if TYPE_CHECKING:
-    from killpoint.trial.trial import Trial
+from killpoint.model.history import History, PlannedFault
+from killpoint.model.job import Job
 
 _HIGHEST_PRIORITY = 10**9
 
@@ -26,124 +21,115 @@ class Recreate(Fault):
     kind = "recreate"
 
     def fits(self, place: Place) -> bool:
-        return place.history.job.is_operator and bool(place.cast("root"))
+        return place.history.job.is_operator and bool(place.with_role("root"))
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         root = trial.targets("root")[-1]
-        trial.recorder.act(self.kind, objects.uid(root))
+        trial.record(e.RootReplaced(uid=objects.uid(root)))
         trial.remove(root, planned=True)
 
         def make_again() -> bool:
-            if trial.api.exists(root):
-                return False
-            trial.submit_root(name=objects.name(root))
-            trial.recorder.act(self.kind, trial.history.roots[-1])
-            return True
+            if is_gone := trial.current(root) is None:
+                trial.record(e.RootReplaced(uid=objects.uid(trial.submit_again(root))))
+            return is_gone
 
         # A finalizer needs the operator, which may be waiting for this very write.
         if not make_again():
-            late = f"{objects.label(root)} had not gone in time to be made again"
-            trial.follow_ups.add(FollowUp(make_again, lambda: trial.recorder.doubt(late)))
+            late = e.Doubt(reason=f"{objects.label(root)} had not gone in time to be made again")
+            trial.later(FollowUp(make_again, lambda: trial.record(late)))
 
 
 @dataclass(frozen=True)
 class Evict(Fault):
-    """A Workload that needs the whole queue preempts the job's, and leaves once it has been admitted."""
+    """A Workload that needs the whole Kueue queue preempts the job, and leaves once it is admitted."""
 
     kind = "evict"
 
+    def lacks(self, job: Job) -> str | None:
+        return None if "kueue" in job.scheduler_names else "--with kueue"
+
     def fits(self, place: Place) -> bool:
-        return bool(place.cast("root")) and any(_is_prey(place.history, obj) for obj in place.state.values())
+        return bool(place.with_role("root")) and any(
+            _has_quota(place.history, o) for o in place.state.values()
+        )
 
-    def strike(self, trial: "Trial") -> None:
-        history, api, kueue = trial.history, trial.api, trial.testbed.scheduler("kueue")
+    def inject(self, trial: Controls) -> None:
+        history = trial.history
         trial.targets("root")
-        prey = next((obj for obj in history.state().values() if _is_prey(history, obj)), None)
-        if prey is None:
+        victim = next((obj for obj in history.state().values() if _has_quota(history, obj)), None)
+        if victim is None:
             return
-        manifest = trial.sandbox.place(kueue.probe(history.namespace))
-        manifest["metadata"]["name"] = "killpoint-preemptor"
-        manifest["spec"]["priority"] = _HIGHEST_PRIORITY
-        trial.recorder.act(self.kind, objects.uid(prey))
-        rival = api.create(manifest)
-        history.given.append(objects.uid(rival))
+        trial.record(e.EvictionBegan(uid=objects.uid(victim), seen=len(history.versions)))
+        rival = trial.ask_for_whole_queue("kueue", "killpoint-preemptor", {"priority": _HIGHEST_PRIORITY})
 
-        def seen(obj: Object) -> Object:
-            return (
-                trial.recorder.latest[objects.uid(obj)].object
-                if objects.uid(obj) in trial.recorder.latest
-                else obj
-            )
+        def holds(obj: Object, condition: str) -> bool:
+            life = history.all_lives().get(objects.uid(obj), [])
+            return bool(life) and objects.holds(life[-1].object, condition)
 
         def leave() -> None:
-            trial.recorder.act("end-eviction", objects.uid(prey), yielded=kueue.admitted(seen(rival)))
-            api.discard([seen(rival)])
-            trial.recorder.deleted("Workload", history.namespace)
+            yielded = holds(rival, "Admitted")
+            trial.record(
+                e.EvictionEnded(uid=objects.uid(victim), seen=len(history.versions), yielded=yielded)
+            )
+            trial.discard(rival)
 
         def leave_once_admitted() -> bool:
-            if is_admitted := kueue.admitted(seen(rival)):
+            if is_admitted := holds(rival, "Admitted"):
                 leave()
             return is_admitted
 
-        kueue.host.wait(
-            "preempt the job", lambda: objects.holds(seen(prey), "Evicted") or kueue.admitted(seen(rival))
+        trial.wait_for(
+            lambda: holds(victim, "Evicted") or holds(rival, "Admitted"), "Kueue did not preempt the job"
         )
-        trial.follow_ups.add(FollowUp(leave_once_admitted, leave))
+        trial.later(FollowUp(leave_once_admitted, leave))
 
     @classmethod
-    def in_vain(cls, history: History, record: FaultRecord) -> str | None:
-        return None if history.did(cls.kind) else "no Workload had quota"
+    def no_effect(cls, history: History, planned: PlannedFault) -> str | None:
+        return None if history.of(e.EvictionBegan) else "no Workload had quota"
 
 
-def _is_prey(history: History, obj: Object) -> bool:
+def _has_quota(history: History, obj: Object) -> bool:
     return (
         reservations.is_reserved(obj)
         and obj["spec"].get("queueName") == history.namespace
-        and objects.uid(obj) not in history.given
         and not (objects.terminating(obj) or objects.holds(obj, "Evicted"))
     )
 
 
 @dataclass(frozen=True)
 class AddFinalizer(Fault):
-    """Another controller puts its finalizer on the root, and is the last to let go."""
+    """Another controller puts its finalizer on the root, and removes it when it is the last."""
 
     kind = "add-finalizer"
 
     def fits(self, place: Place) -> bool:
-        return bool(place.cast("root"))
+        return bool(place.with_role("root"))
 
-    def strike(self, trial: "Trial") -> None:
+    def inject(self, trial: Controls) -> None:
         root = trial.targets("root")[-1]
         uid = objects.uid(root)
 
-        def add() -> bool:
-            return _set_finalizers(trial, now := trial.api.get(root), [*objects.finalizers(now), BYSTANDER])
+        def set_finalizers(obj: Object, names: list[str]) -> bool:
+            return trial.patch(
+                obj, {"metadata": {"resourceVersion": objects.version(obj), "finalizers": names}}
+            )
 
-        def let_go() -> bool:
-            now = trial.recorder.latest[uid]
+        def add() -> bool:
+            now = trial.current(root) or root
+            return set_finalizers(now, [*objects.finalizers(now), FOREIGN])
+
+        def remove() -> bool:
+            now = trial.history.all_lives()[uid][-1]
             if (
-                not objects.terminating(now.object)
-                or objects.finalizers(now.object) != [BYSTANDER]
-                or now.deleted
+                now.deleted
+                or not objects.terminating(now.object)
+                or objects.finalizers(now.object) != [FOREIGN]
             ):
                 return now.deleted
-            if is_done := _set_finalizers(trial, now.object, []):
-                trial.recorder.act("remove-finalizer", uid)
+            if is_done := set_finalizers(now.object, []):
+                trial.record(e.FinalizerRemoved(uid=uid))
             return is_done
 
-        polling.until(add, f"{objects.label(root)} did not take a finalizer")
-        trial.recorder.act(self.kind, uid)
-        trial.follow_ups.add(FollowUp(let_go, awaited=False))
-
-
-def _set_finalizers(trial: "Trial", obj: Object, names: list[str]) -> bool:
-    """False if the object has changed since it was read."""
-    try:
-        patch = {"metadata": {"resourceVersion": objects.version(obj), "finalizers": names}}
-        trial.recorder.expect(trial.api.patch(obj, patch))
-    except ApiError as error:
-        if error.code not in (404, 409):
-            raise
-        return False
-    return True
+        trial.wait_for(add, f"{objects.label(root)} did not take a finalizer")
+        trial.record(e.FinalizerAdded(uid=uid))
+        trial.later(FollowUp(remove))

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from killpoint.base import loop
+from killpoint.base import documents, loop
 from killpoint.base.errors import ApiError
 from killpoint.kube import objects
 
@@ -72,11 +72,14 @@ class AsyncApi:
         content_type: str = "application/json",
         accept: str = "application/json",
     ) -> Object:
+        text = json.dumps(body, default=str)
+        if content_type == APPLY_PATCH:  # the server reads it as YAML, which refuses an escaped emoji
+            text = documents.as_yaml(text)
         try:
             async with self.session.request(
                 method,
                 self.server + path,
-                data=None if body is None else json.dumps(body, default=str).encode(),
+                data=None if body is None else text.encode(),
                 headers={**self.headers, "Content-Type": content_type, "Accept": accept},
                 timeout=_REQUEST_TIMEOUT,
             ) as response:

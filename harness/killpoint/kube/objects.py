@@ -110,15 +110,21 @@ def is_namespace_default(obj: Object) -> bool:
     }
 
 
+def containers(obj: Object) -> list[Object]:
+    """Those of every pod spec that an object holds."""
+
+    def find(value: Any) -> list[Object]:
+        if isinstance(value, dict) and isinstance(value.get("containers"), list):
+            return [each for each in value["containers"] if isinstance(each, dict)]
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return [container for each in inner for container in find(each)]
+
+    return find(obj.get("spec"))
+
+
 def is_workload(obj: Object) -> bool:
     """Whether it is a pod or holds the spec of one."""
-
-    def has_containers(value: object) -> bool:
-        if isinstance(value, dict):
-            return isinstance(value.get("containers"), list) or any(map(has_containers, value.values()))
-        return isinstance(value, list) and any(map(has_containers, value))
-
-    return has_containers(obj.get("spec"))
+    return bool(containers(obj))
 
 
 def pod_template(obj: Object) -> Object | None:

@@ -1,180 +1,255 @@
-"""All that a trial recorded. Times are seconds since the trial began."""
+"""All that a trial recorded, and the questions that checks ask of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
 from killpoint.kube import objects, selectors
 from killpoint.kube.objects import Object
-from killpoint.model import steps
+from killpoint.model import events as e
+from killpoint.model import naming
+from killpoint.model.baseline import Baseline, Profile
 from killpoint.model.job import Job
 from killpoint.model.steps import Step
 
+SCHEMA = 2
 State = dict[str, Object]  # objects by UID
-
-# Marks that scenarios set and checks read.
-SETTLED = "settled"
-FINISHED = "finished"
-RECOVERED = "recovered"
-END = "end"
+E = TypeVar("E", bound=e.Event)
+T = TypeVar("T")
 
 _YUNIKORN_PLACEHOLDER = ("internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder")
 
 
-class Request(BaseModel):
-    at: float
-    verb: str
-    resource: str  # or the path, where it names no resource
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-    alias: str = ""  # only a write that can be a step has one
-    code: int | None = None  # the API server's answer; None if it gave none or was not asked
-    refused: int | None = None  # what the proxy answered in its place; 0 for a dropped connection
-    error: str = ""
-    conditional: bool = False  # a write that names the version that it means to change
-    uid: str = ""
-    resource_version: str = ""
-
-    @property
-    def accepted(self) -> bool:
-        return bool(self.alias) and self.code is not None and 200 <= self.code < 300
-
-    @property
-    def creates(self) -> bool:
-        return self.accepted and self.code == 201 and "/" not in self.resource
-
-    @property
-    def write(self) -> tuple[str, str, str]:
-        return self.verb, self.resource, self.alias
-
-
-class Version(BaseModel):
-    at: float
-    deleted: bool
-    object: Object
-
-
-class Action(BaseModel):
-    """Something that the harness did, or a mark in the scenario."""
-
-    at: float
-    what: str
-    seen: int  # how many versions had been observed
-    uid: str = ""
-    detail: dict[str, Any] = {}
-
-
-class Exit(BaseModel):
-    at: float
-    code: int
-    killed: bool  # by the harness
-
-
-class FaultRecord(BaseModel):
+class PlannedFault(BaseModel):
     kind: str
     spec: str  # as `--faults` takes it
     step: int | None
-    fired_at: float | None = None
 
 
-class EndState(BaseModel):
-    """What every clean run had at one mark. Objects are named by alias."""
+class Attempt(NamedTuple):
+    """One start of the subject that has ended."""
 
-    made: list[str]
-    gone: list[str] = []  # what the subject had made, and was no longer there
-    owners: dict[str, str] = {}  # of each in `made` that has one
-    reports: dict[str, str] = {}  # what the root's status said
-
-
-class Baseline(BaseModel):
-    """What the clean runs agree on."""
-
-    ends: dict[str, EndState] = {}  # by mark
-    most: dict[str, int] = {}  # by alias, how many workloads there were
-    placed: list[str] = []  # the aliases that carried the admitted flavor
-    unmended: list[tuple[str, str]] = []  # the alias and cause of what stayed wrong at rest
-    deletion_seconds: float | None = None  # None if the deletion never ended
+    start: e.Start
+    exit: e.Exit
+    failed: bool  # by its outcome command, if that was asked, and otherwise by its exit status
 
 
-class History(BaseModel):
-    model_config = ConfigDict(populate_by_name=True)
+def _cached(method: Callable[["History"], T]) -> Callable[["History"], T]:
+    """Until the history grows. Callers share the answer, and must not change it."""
 
-    format: Literal[1] = Field(default=1, alias="schema")
+    @wraps(method)
+    def answer(history: "History") -> T:
+        revision = history.revision
+        if history.answers.get(method, (None,))[0] != revision:
+            history.answers[method] = revision, method(history)
+        found: T = history.answers[method][1]
+        return found
+
+    return answer
+
+
+@dataclass(kw_only=True)
+class History:
+    """How the trial was to be played, then its events in one order. Only the recorder adds to them."""
+
+    schema: int = SCHEMA
     job: Job
     scenario: str
-    namespace: str = ""
-    schedulers: dict[str, str] = {}  # name to version
-    settle: float
-    timeout: float
-    plan: list[Step] = []  # the clean run's steps, then any that are behind a first fault
-    baseline: Baseline | None = None  # where a check compares the trial with the clean run
-    restless: bool = False  # the clean run's subject never went quiet
-    expected: list[str] = []  # aliases of what the clean run's subject had made once settled
-    root_alias: str = ""  # where the subject makes the root
-    faults: list[FaultRecord] = []
-    requests: list[Request] = []
-    versions: list[Version] = []
-    actions: list[Action] = []
-    exits: list[Exit] = []
-    roots: list[str] = []
-    given: list[str] = []  # UIDs of what was there for the subject: setup objects, queues
-    outsiders: dict[str, str] = {}  # owners from outside the trial: UID to namespace
-    namespaced: dict[str, bool] = {}  # the scope of each served kind that an owner reference named
-    doubts: list[str] = []  # each makes the trial inconclusive
-    output: str = ""
-    logs: dict[str, str] = {}  # where pods really run: the end of each container's, by `pod.container`
-    events: list[str] = []
-    seconds: float = 0
+    namespace: str = ""  # and the trial's id
+    schedulers: dict[str, str] = field(default_factory=dict)  # name to version
+    profile: Profile = field(default_factory=Profile)
+    plan: list[Step] = field(default_factory=list)  # the clean run's steps, then any behind a first fault
+    baseline: Baseline | None = None  # None in a clean trial
+    faults: list[PlannedFault] = field(default_factory=list)
+    lingers: list[str] = field(default_factory=list)  # the phases that are watched for --patience
+    events: list[e.AnyEvent] = field(default_factory=list)
 
-    def did(self, what: str) -> list[Action]:
-        return [action for action in self.actions if action.what == what]
+    def __post_init__(self) -> None:
+        self.revision = 0
+        self.answers: dict[object, tuple[int, Any]] = {}
+        self._by_type: dict[type, list[Any]] = defaultdict(list)
+        self._of_subject: dict[type, list[Any]] = defaultdict(list)
+        for event in self.events:
+            self._index(event)
 
-    def mark(self, what: str) -> Action | None:
-        return next(reversed(self.did(what)), None)
+    def append(self, event: e.AnyEvent) -> None:
+        self.events.append(event)
+        self._index(event)
+        self.revision += 1
 
-    def stage(self, at: float) -> int:
-        return sum(action.at < at for action in self.actions if action.detail.get("mark"))
+    def _index(self, event: e.Event) -> None:
+        self._by_type[e.Intervention if isinstance(event, e.Intervention) else type(event)].append(event)
+        if event.actor not in e.OTHER_ACTORS:
+            self._of_subject[type(event)].append(event)
 
-    def meddling(self, until: float) -> list[Action]:
-        """What faults had done to the job's objects by then, so that it is no longer the clean run's job."""
-        return [
-            action
-            for action in self.actions
-            if action.what in ("delete", "fail", "edit")
-            and action.at <= until
-            and not action.detail.get("planned")
-        ]
+    def of(self, kind: type[E]) -> list[E]:
+        if issubclass(kind, e.Intervention):
+            return [event for event in self._by_type[e.Intervention] if isinstance(event, kind)]
+        return self._by_type[kind]
+
+    def renamed(self, names: naming.Names) -> "History":
+        """The same trial, with the aliases that these names give."""
+        aliases, events = naming.Aliases(self.namespace, names), []
+        for event in self.events:
+            if isinstance(event, e.Request) and event.alias and event.actor not in e.OTHER_ACTORS:
+                event = event.model_copy(update={"alias": aliases.of(event)})
+                aliases.answered(event)
+            events.append(event)
+        return replace(self, profile=self.profile.model_copy(update={"names": names}), events=events)
+
+    # What the subject did
+
+    @property
+    def requests(self) -> list[e.Request]:
+        return self._of_subject[e.Request]
+
+    @property
+    def starts(self) -> list[e.Start]:
+        return self._of_subject[e.Start]
+
+    @property
+    def exits(self) -> list[e.Exit]:
+        return self._of_subject[e.Exit]
+
+    def attempts(self) -> list[Attempt]:
+        found = []
+        for number, (start, exit) in enumerate(zip(self.starts, self.exits, strict=False), 1):
+            following = self.starts[number].at if number < len(self.starts) else float("inf")
+            asked = [a for a in self.of(e.Exit) if a.actor == e.OUTCOME and exit.at <= a.at <= following]
+            found.append(Attempt(start, exit, (asked[0] if asked else exit).code != 0))
+        return found
+
+    @_cached
+    def writes(self) -> list[e.Request]:
+        return [request for request in self.requests if request.alias and request.accepted]
+
+    @_cached
+    def writes_by_uid(self) -> dict[str, list[e.Request]]:
+        found: dict[str, list[e.Request]] = {}
+        for request in self.writes():
+            found.setdefault(request.uid, []).append(request)
+        return found
+
+    @_cached
+    def made(self) -> dict[str, e.Request]:
+        """By UID, the request with which the subject created each object."""
+        return {request.uid: request for request in self.writes() if request.creates}
+
+    @_cached
+    def steps(self) -> list[Step]:
+        """The writes that the API server accepted, as a sweep numbers them."""
+        found: list[Step] = []
+        counts: Counter[object] = Counter()
+        marks = self.of(e.Mark)
+        adoptions = {
+            (uid, next((objects.version(v.object) for v in life if objects.owners(v.object)), ""))
+            for uid, life in self.lives().items()
+            if not objects.owners(life[0].object)
+        }
+        for request in self.writes():
+            stage = self.stage(request.at)
+            counts[stage, request.write] += 1
+            step = Step(
+                number=len(found) + 1,
+                actor=request.actor,
+                verb=request.verb,
+                resource=request.resource,
+                alias=request.alias,
+                stage=stage,
+                occurrence=counts[stage, request.write],
+                phase=marks[stage].name if stage < len(marks) else "",
+                creates=request.creates,
+                adopts=(request.uid, request.resource_version) in adoptions,
+            )
+            found.append(step)
+        return found
 
     def clean_steps(self) -> list[Step]:
         return [step for step in self.plan or self.steps() if not step.behind]
 
-    def lives(self) -> dict[str, list[Version]]:
-        """The versions of each of the job's objects. What it was given, or is meant to leave, is left out."""
-        lives: dict[str, list[Version]] = {}
-        for version in self.versions:
+    @property
+    def output(self) -> str:
+        return "".join(
+            f"[the {each.actor} command]\n{each.text}" if each.actor in e.OTHER_ACTORS else each.text
+            for each in self.of(e.Output)
+        )
+
+    # What the harness did
+
+    @property
+    def seconds(self) -> float:
+        return self.events[-1].at if self.events else 0
+
+    @property
+    def doubts(self) -> list[str]:
+        found = self.of(e.Doubt)
+        return [doubt.reason for doubt in [d for d in found if d.explains_others] or found]
+
+    def fired(self) -> dict[int, float]:
+        """By its index, when each fault fired."""
+        return {fired.index: fired.at for fired in self.of(e.FaultFired)}
+
+    def mark(self, name: str) -> e.Mark | None:
+        return next((mark for mark in reversed(self.of(e.Mark)) if mark.name == name), None)
+
+    def marks(self, *names: str) -> list[e.Mark]:
+        return [mark for mark in self.of(e.Mark) if mark.name in names]
+
+    def stage(self, at: float) -> int:
+        return sum(mark.at < at for mark in self.of(e.Mark))
+
+    def meddling(self, until: float) -> list[e.Intervention]:
+        """What faults had done to the job's objects by then, so that it is no longer the clean run's job."""
+        return [each for each in self.of(e.Intervention) if each.at <= until and not each.planned]
+
+    # What the cluster held
+
+    @property
+    def versions(self) -> list[e.Version]:
+        return self._by_type[e.Version]
+
+    @property
+    def roots(self) -> list[str]:
+        return [root.uid for root in self.of(e.Root)]
+
+    @_cached
+    def all_lives(self) -> dict[str, list[e.Version]]:
+        """By UID, the versions of each object."""
+        lives: dict[str, list[e.Version]] = {}
+        for version in self.versions[:]:
             lives.setdefault(objects.uid(version.object), []).append(version)
-        written = self.made()
-        given = set(self.given) | {
-            uid
-            for uid, life in lives.items()
-            if (uid not in written and objects.is_namespace_default(life[0].object))
-            or self._survives(life[0].object)
-        }
+        return lives
+
+    @_cached
+    def given(self) -> dict[str, str]:
+        """By UID, the origin of each object that is not the job's."""
+        lives, made = self.all_lives(), self.made()
+        given: dict[str, str] = {each.uid: each.origin for each in self.of(e.Given)}
+        for uid, (first, *_) in lives.items():
+            if uid not in made and objects.is_namespace_default(first.object):
+                given.setdefault(uid, "cluster")
+            elif self._survives(first.object):
+                given.setdefault(uid, "survivor")
         if not self.job.is_operator and self.exits and self.exits[-1].code:
             # A client that was told that an object exists, and gave up, is right to leave it alone.
-            given |= {uid for uid, r in written.items() if r.refused == 409 and uid not in self.roots}
+            given |= {
+                uid: "survivor" for uid, r in made.items() if r.refused == 409 and uid not in self.roots
+            }
         while more := {
-            uid
+            uid: given[owner["uid"]]
             for uid, life in lives.items()
             if uid not in given
-            and uid not in written
-            and any(owner["uid"] in given for owner in objects.owners(life[0].object))
+            for owner in objects.owners(life[0].object)
+            if owner["uid"] in given
+            if uid not in made or (self.job.is_operator and given[owner["uid"]] == "neighbour")
         }:
             given |= more
-        return {uid: life for uid, life in lives.items() if uid not in given}
+        return given
 
     def _survives(self, obj: Object) -> bool:
         return any(
@@ -184,28 +259,19 @@ class History(BaseModel):
             for kind, _, name in (pattern.partition("/") for pattern in self.job.survivors)
         )
 
+    @_cached
+    def lives(self) -> dict[str, list[e.Version]]:
+        """The versions of each of the job's objects."""
+        given = self.given()
+        return {uid: life for uid, life in self.all_lives().items() if uid not in given}
+
     def state(self, seen: int | None = None) -> State:
         """The job's objects that existed once `seen` versions had been observed."""
-        ours = self.lives()
         last = {objects.uid(version.object): version for version in self.versions[:seen]}
+        ours = self.lives()
         return {uid: version.object for uid, version in last.items() if uid in ours and not version.deleted}
 
-    def made(self) -> dict[str, Request]:
-        """By UID, the request with which the subject created each object."""
-        # Every look calls this and `writes`, so a plain field rules out the reads before the property does.
-        return {r.uid: r for r in self.requests if r.code == 201 and r.creates}
-
-    def alias(self, obj: Object) -> str:
-        uid = objects.uid(obj)
-        for request in (r for r in self.requests if r.uid == uid and r.creates):
-            return request.alias
-        prefix = obj["metadata"].get("generateName")
-        return steps.pattern(obj["kind"], f"{prefix}*" if prefix else objects.name(obj), self.namespace)
-
-    def writes(self) -> list[Request]:
-        return [request for request in self.requests if request.alias and request.accepted]
-
-    def before(self, write: Request) -> State:
+    def before(self, write: e.Request) -> State:
         """What existed when a write arrived. Watches lag, so the order is etcd's where it is known."""
         last = {
             objects.uid(version.object): version
@@ -218,37 +284,14 @@ class History(BaseModel):
         }
         return {uid: version.object for uid, version in last.items() if not version.deleted}
 
-    def steps(self) -> list[Step]:
-        """The writes that the API server accepted, as a sweep numbers them."""
-        found: list[Step] = []
-        counts: Counter[object] = Counter()
-        marks = [action for action in self.actions if action.detail.get("mark")]
-        adoptions = {
-            (uid, next((objects.version(v.object) for v in life if objects.owners(v.object)), ""))
-            for uid, life in self.lives().items()
-            if not objects.owners(life[0].object)
-        }
-        for request in self.writes():
-            stage = sum(mark.at < request.at for mark in marks)
-            counts.update([request.write, (stage, request.write)])
-            found.append(
-                Step(
-                    number=len(found) + 1,
-                    verb=request.verb,
-                    resource=request.resource,
-                    alias=request.alias,
-                    occurrence=counts[request.write],
-                    phase=next((mark.what for mark in marks if mark.at >= request.at), ""),
-                    creates=request.creates,
-                    adopts=(request.uid, request.resource_version) in adoptions,
-                    stage=stage,
-                    nth=counts[stage, request.write],
-                )
-            )
-        return found
+    def alias(self, obj: Object) -> str:
+        if request := self.made().get(objects.uid(obj)):
+            return request.alias
+        name = naming.of_object(obj, self.namespace)
+        return naming.pattern_of(self.profile.names, name) or name
 
     def plays(self, obj: Object, role: str) -> bool:
-        """Whether an object is the `root`, or plays a role of the job."""
+        """Whether an object is a `root`, or has a role of the job."""
         if role == "root":
             return objects.uid(obj) in self.roots
         if objects.is_pod(obj) == (role == "template"):
@@ -262,5 +305,5 @@ class History(BaseModel):
             return role == "driver" and objects.uid(obj) in self.roots
         return selectors.matches(selector.replace("{id}", self.namespace), objects.labels(obj))
 
-    def cast(self, state: State, role: str) -> list[Object]:
+    def with_role(self, state: State, role: str) -> list[Object]:
         return [obj for obj in state.values() if self.plays(obj, role)]

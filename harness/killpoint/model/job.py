@@ -2,9 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,7 @@ from killpoint.kube import selectors
 
 SCHEDULERS = ("volcano", "yunikorn", "kueue")
 FEATURES = ("gang", "watches-driver", "recovers-gangs", "flavors", "creates-executors")
+TRAITS = (*FEATURES, "program", "scheduler", "rerun", "root", "returns")
 _ROLES_NEEDED = {
     "recovers-gangs": ("driver", "executors"),
     "flavors": ("driver",),
@@ -136,18 +137,21 @@ class JobEntry(Entry, BaseModel):
     )
     features: Annotated[Words, AfterValidator(_features)] = []
     roles: Roles = Roles()
-    root: str | None = None
+    root: Annotated[Words, BeforeValidator(lambda value: value or [])] = []  # kinds
     crd: Paths = []
     setup: Paths = []
     apply: Path | None = None
     gang: Path | None = None
     cleanup: Annotated[list[str], BeforeValidator(_command)] = []
+    outcome: Annotated[list[str], BeforeValidator(_command)] = []
+    bystander: bool = False
     survivors: Annotated[Words, AfterValidator(survivor_list)] = []
     faults: Words = []
     checks: Words = []
     rerun: bool = False
     depth: int = Field(default=1, ge=1, le=2)
     settle: Seconds | None = None
+    patience: Seconds | None = None
     timeout: Seconds | None = None
 
     @property
@@ -172,6 +176,12 @@ class JobEntry(Entry, BaseModel):
         return self
 
 
+class Times(NamedTuple):
+    settle: float = 5
+    patience: float = 75
+    timeout: float = 60
+
+
 class Job(JobEntry):
     """A job with all that a trial needs to know. One with no command tests YuniKorn on its own."""
 
@@ -190,3 +200,22 @@ class Job(JobEntry):
     def is_operator(self) -> bool:
         """Whether it keeps running, and is started again when it dies."""
         return self.apply is not None or not self.has_program
+
+    @property
+    def times(self) -> Times:
+        settle = self.settle or Times().settle
+        return Times(settle, max(settle, self.patience or Times().patience), self.timeout or Times().timeout)
+
+    def has(self, needs: Iterable[str]) -> bool:
+        """Beside its features, a job is a `program` or a `scheduler` on its own, and may have `rerun`.
+
+        One that has no clean-up command has a `root`. An operator `returns` after a kill, as does a rerun.
+        """
+        traits = {
+            "program": self.has_program,
+            "scheduler": not self.has_program,
+            "rerun": self.rerun,
+            "root": self.has_program and not self.cleanup,
+            "returns": self.is_operator or self.rerun,
+        }
+        return all(traits.get(need, need in self.features) for need in needs)

@@ -6,7 +6,8 @@ from killpoint.kube import objects
 from killpoint.kube.objects import Object
 
 _FIELD = re.compile(r"(phase|state|status|summary)$", re.IGNORECASE)
-FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
+_FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
+_NEGATIONS = {"no", "not", "non", "never", "without"}
 _SUCCEEDED = re.compile(r"succeeded|successful|success|completed?", re.IGNORECASE)
 _LAST = ("Failed", "Complete", "Succeeded")  # conditions that end a job
 
@@ -30,8 +31,17 @@ def reports(obj: Object) -> dict[str, str]:
     return {key: word for key, word in found.items() if word}
 
 
+def is_failure(word: str) -> bool:
+    """`SubmissionFailed` is one, and `NotFailed` is not."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", word)
+    is_negated = re.fullmatch(r"(no|not|non|un)fail\w+", word.lower()) or any(
+        each.lower() in _NEGATIONS for each in words[-2:]
+    )
+    return bool(_FAILED.fullmatch(word)) and not is_negated
+
+
 def failure(obj: Object) -> str | None:
-    return next((f"{key} {word}" for key, word in reports(obj).items() if FAILED.fullmatch(word)), None)
+    return next((f"{key} {word}" for key, word in reports(obj).items() if is_failure(word)), None)
 
 
 def success(obj: Object) -> str | None:

@@ -2,7 +2,8 @@
 
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model import steps
+from killpoint.model import naming
+from killpoint.model.events import OutsideOwner, OwnerKind
 from killpoint.model.history import History, State
 
 
@@ -11,9 +12,11 @@ class Graph:
         self._history = history
         self._state = state
         # Owners that are gone count too, as they were last seen.
-        self._known = {objects.uid(v.object): v.object for v in history.versions} | state
-        self._given = set(self._known) - set(history.lives())
-        self._given -= {objects.uid(v.object) for v in history.versions if v.deleted}
+        lives = history.all_lives()
+        self._known = {uid: life[-1].object for uid, life in lives.items()} | state
+        self._given = {uid for uid in history.given() if uid in lives and not lives[uid][-1].deleted}
+        self._kinds = {(each.api_version, each.kind): each for each in history.of(OwnerKind)}
+        self._outside = {each.uid: each.namespace for each in history.of(OutsideOwner)}
         self._namespaces = {
             objects.name(obj): obj for obj in self._known.values() if objects.group_kind(obj) == "/Namespace"
         }
@@ -26,18 +29,20 @@ class Graph:
     def flaw(self, obj: Object, owner: Object) -> tuple[str, str] | None:
         """What is wrong with one of an object's owner references: a cause, and how to say it."""
         named = f"{owner['kind']} {owner['name']}"
-        namespaced = self._history.namespaced.get(objects.group_kind(owner))
-        if namespaced is None:
-            return "unknown-owner-kind", f"names the owner {named}, of a kind that the cluster does not serve"
-        if namespaced and not objects.namespace(obj):
+        kind = self._kinds.get((owner["apiVersion"], owner["kind"]))
+        if kind is None:
+            unserved = f"the cluster serves no {owner['kind']} in {owner['apiVersion']}"
+            return "unknown-owner-kind", f"names the owner {named}, but {unserved}"
+        if kind.namespaced and not objects.namespace(obj):
             return "wrong-scope", f"is cluster-scoped, so its namespaced owner {named} does not count"
         actual = self._known.get(owner["uid"])
-        home = objects.namespace(actual) if actual else self._history.outsiders.get(owner["uid"])
+        home = objects.namespace(actual) if actual else self._outside.get(owner["uid"])
         if home is None:
             return "wrong-uid", f"names the owner {named} with a UID that no object had"
         if home not in ("", objects.namespace(obj)):
             return "wrong-namespace", f"names the owner {named}, which is in another namespace"
-        if actual and objects.label(actual) != named:
+        wanted = objects.group_kind(owner | {"kind": kind.served_kind}), owner["name"]
+        if actual and (objects.group_kind(actual), objects.name(actual)) != wanted:
             return "wrong-uid", f"names the owner {named} with the UID of {objects.label(actual)}"
         return None
 
@@ -60,7 +65,7 @@ class Graph:
 
     def is_lasting(self, uid: str) -> bool:
         """Whether an owner is something that was there before the job and stays after it."""
-        return uid in self._given or (uid in self._history.outsiders and uid not in self._known)
+        return uid in self._given or (uid in self._outside and uid not in self._known)
 
     def doomed(self) -> set[str]:
         """The objects that go with no further help: being deleted, or with no owner that stays."""
@@ -114,7 +119,7 @@ def birth(history: History, obj: Object) -> str:
         return "It had an owner, and a later write took the reference away."
     if created is None:
         who = "It is made" if objects.uid(obj) in history.made() else "A controller made it"
-        return f"{who} with no owner, and the clean run has no step that creates {steps.shown(alias)}."
+        return f"{who} with no owner, and the clean run has no step that creates {naming.shown(alias)}."
     if adopted is None and deleted:
         return (
             f"It is created at step {created.number} with no owner and deleted only at step {deleted.number}."

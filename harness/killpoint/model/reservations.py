@@ -1,7 +1,5 @@
 """Capacity that a scheduler has set aside for a job, as the job's objects show it."""
 
-import re
-
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model.history import History, State
@@ -9,7 +7,6 @@ from killpoint.model.history import History, State
 WORKLOAD = "kueue.x-k8s.io/Workload"
 POD_GROUP = "scheduling.volcano.sh/PodGroup"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1, "k": 1e3}
 
 
 def is_reserved(obj: Object) -> bool:
@@ -39,8 +36,10 @@ def pod_group(pod: Object) -> str:
 
 
 def _cores(quantity: object) -> float:
-    match = re.fullmatch(r"([\d.]+(?:e-?\d+)?)([numk]?)", str(quantity))
-    return float(match[1]) * _SUFFIXES[match[2]] if match else 0
+    # The whole package takes half a second to import, and only jobs with Kueue get here.
+    from kubernetes.utils import parse_quantity
+
+    return float(parse_quantity(quantity or 0))
 
 
 def cores_asked(pod: Object) -> float:

@@ -7,12 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from killpoint.proxy.wire import LEASES
-
-
-def can_fail(verb: str, resource: str) -> bool:
-    """Discovery and Leases are no part of a subject's reasoning about its job."""
-    return verb in ("get", "list") and not resource.startswith("/") and resource != LEASES
+from killpoint.model.events import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +44,16 @@ class Disruptions:
         else:
             self._failed = set()
 
-    def fails(self, verb: str, resource: str, name: str) -> bool:
-        if not can_fail(verb, resource):
+    def fails(self, request: Request) -> bool:
+        if not request.reads_objects:
             return False
-        read = verb, resource, name
+        read = request.verb, request.resource, request.name
         if self._failed is not None and read not in self._failed:
             self._failed.add(read)
             return True
         if time.monotonic() < self._reads_fail_until:
             return True
-        self._expired.discard(resource)  # the subject has a new version to watch from
+        self._expired.discard(request.resource)  # the subject has a new version to watch from
         return False
 
     def wrote(self) -> None:

@@ -3,21 +3,20 @@
 import re
 from dataclasses import replace
 
-from killpoint.proxy.wire import LEASES, Call
+from killpoint.proxy.wire import Call
 
 _TRIAL = re.compile(r"kp-[0-9a-f]{8}")
 _EMPTY = "kp-nobody"  # a namespace need not exist to be listed
 
 
-def confine(call: Call, namespace: str, *, namespaced: bool, operator: bool) -> Call:
-    is_listing = call.verb in ("list", "watch")
-    if is_listing and namespaced and not call.namespace:
-        return replace(call, namespace=namespace)
-    if not operator or call.namespace in ("", namespace):
-        return call
+def confine(call: Call, namespace: str, *, namespaced: bool, operator: bool, cluster_wide: bool) -> Call:
     # Copies of an operator would otherwise elect one leader among all trials.
-    if call.resource == LEASES and call.namespace != "kube-node-lease":
+    if call.elects_leader and call.namespace != "kube-node-lease":
         return replace(call, namespace=namespace)
-    if is_listing and _TRIAL.fullmatch(call.namespace):  # it goes through the namespaces one by one
+    if cluster_wide or call.verb not in ("list", "watch") or call.namespace == namespace:
+        return call
+    if namespaced and not call.namespace:
+        return replace(call, namespace=namespace)
+    if operator and _TRIAL.fullmatch(call.namespace):  # it goes through the namespaces one by one
         return replace(call, namespace=_EMPTY)
     return call

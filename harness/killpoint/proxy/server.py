@@ -5,8 +5,8 @@ import json
 import secrets
 import ssl
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -19,10 +19,9 @@ from killpoint.base.errors import ApiError
 from killpoint.kube.api import AsyncApi
 from killpoint.kube.objects import Object
 from killpoint.model import withholding
-from killpoint.model.history import Request
-from killpoint.proxy import scope, wire
+from killpoint.model.events import OTHER_ACTORS, Request
+from killpoint.proxy import wire
 from killpoint.proxy.disruptions import Disruptions, Watch
-from killpoint.proxy.retries import Retries
 from killpoint.proxy.tunnel import Signal, tunnel
 
 MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
@@ -40,12 +39,19 @@ class Reply:
 
 
 Forward = Callable[[], Awaitable[Reply]]
-WriteGuard = Callable[[wire.Call], Awaitable[str | None]]  # gives the reason to refuse a request
 
 
 class Listener(Protocol):
-    def saw(self, call: wire.Call, path: str, kind: str) -> Request:
-        """Record a request. The proxy fills in the outcome of those that cannot be steps."""
+    def route(self, actor: str, call: wire.Call, body: bytes, namespaced: bool) -> wire.Call:
+        """Where a request really goes."""
+
+    async def forbids(self, call: wire.Call) -> str | None:
+        """The reason to refuse it."""
+
+    def saw(self, actor: str, call: wire.Call, path: str, kind: str, body: bytes) -> Request: ...
+
+    def answered(self, request: Request, **outcome: object) -> None:
+        """For a request that cannot be a step."""
 
     async def write(self, record: Request, body: bytes, forward: Forward) -> Reply | None:
         """Handle a write that can be a step. None drops the connection unanswered."""
@@ -94,36 +100,23 @@ def _response(reply: Reply) -> web.Response:
 
 
 class Proxy:
-    def __init__(
-        self,
-        api: AsyncApi,
-        tls: ssl.SSLContext,
-        namespace: str,
-        listener: Listener,
-        fence: WriteGuard | None = None,
-        *,
-        operator: bool = False,
-    ) -> None:
+    def __init__(self, api: AsyncApi, tls: ssl.SSLContext, listener: Listener) -> None:
         self.disruptions = Disruptions()
-        self.retries = Retries()
-        self._operator = operator
-        self._leased = False
-        self._fence = fence
-        self._api = api
-        self._tls = tls
-        self._namespace = namespace
-        self._listener = listener
-        self._token: str | None = None
-        self._writes: set[asyncio.Task[Reply | None]] = set()
-        self._handlers: set[asyncio.Task[object]] = set()
-        self._streams = 0
+        self.streams: list[Request] = []  # the watches, logs and tunnels that are open
         self.url = ""
         self.unauthorized = 0
+        self._api = api
+        self._tls = tls
+        self._listener = listener
+        self._tokens: dict[str, str] = {}  # by actor
+        self._ended: set[str] = set()  # tokens
+        self._writes: set[asyncio.Task[Reply | None]] = set()
+        self._handlers: set[asyncio.Task[object]] = set()
 
     @property
     def busy(self) -> bool:
-        """Whether the subject is waiting for an answer. A watch or a log has had its answer."""
-        return len(self._handlers) > self._streams
+        """Whether an actor is waiting for an answer. A watch or a log has had its answer."""
+        return len(self._handlers) > len(self.streams)
 
     async def open(self) -> None:
         self._http = web.Server(
@@ -139,28 +132,22 @@ class Proxy:
         )
         self.url = f"https://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
-    def admit(self) -> str:
-        """A token for one start of the subject, so that nothing sent by an earlier one gets through."""
-        self._token = secrets.token_urlsafe(24)
-        self.disruptions.forget_watches()
-        return self._token
+    def admit(self, actor: str) -> str:
+        """A token for one start of an actor, so that nothing sent by an earlier one gets through."""
+        self.shut_out(actor)
+        self._tokens[actor] = secrets.token_urlsafe(24)
+        if actor not in OTHER_ACTORS:
+            self.disruptions.forget_watches()
+        return self._tokens[actor]
 
-    def shut_out(self) -> None:
-        self._token = None
+    def shut_out(self, actor: str) -> None:
+        if token := self._tokens.pop(actor, None):
+            self._ended.add(token)
 
     async def drain(self) -> None:
         """Wait for the writes already forwarded: one can land after its client is dead."""
         while self._writes:
             await asyncio.wait(self._writes)
-
-    async def end_leases(self) -> None:
-        """As if a dead operator's Lease had run out, which its next start would otherwise wait for."""
-        if self._leased:
-            self._leased = False
-            with suppress(ApiError):
-                await self._api.request(
-                    "DELETE", f"/apis/coordination.k8s.io/v1/namespaces/{self._namespace}/leases"
-                )
 
     async def cut_off(self, seconds: float) -> None:
         self.disruptions.take_down(seconds)
@@ -172,10 +159,10 @@ class Proxy:
                 connection.transport.abort()
 
     async def close(self) -> None:
-        self.shut_out()
+        for actor in list(self._tokens):
+            self.shut_out(actor)
         self._server.close()
         await self.drain()
-        await self.end_leases()
         handlers = list(self._handlers)
         for handler in handlers:
             handler.cancel()
@@ -195,28 +182,29 @@ class Proxy:
             self._handlers.discard(handler)
 
     @contextmanager
-    def _streaming(self) -> Iterator[None]:
-        self._streams += 1
+    def _streaming(self, record: Request) -> Iterator[None]:
+        self.streams = [*self.streams, record]  # another thread reads it
         try:
             yield
         finally:
-            self._streams -= 1
+            self.streams = [each for each in self.streams if each is not record]
 
     def _drop(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.transport:
             request.transport.abort()
         raise asyncio.CancelledError
 
-    def _is_admitted(self, request: web.BaseRequest) -> bool:
-        given = request.headers.get("Authorization", "").partition(" ")[2].encode(errors="replace")
-        return self._token is not None and secrets.compare_digest(given, self._token.encode())
+    def _actor(self, token: str) -> str | None:
+        given = token.encode(errors="replace")
+        tokens = list(self._tokens.items())
+        return next((actor for actor, own in tokens if secrets.compare_digest(given, own.encode())), None)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        if self._token is None or self.disruptions.down:
-            if self._is_admitted(request):
-                self.retries.failed(wire.parse(request.method, request.path, request.query))
+        token = request.headers.get("Authorization", "").partition(" ")[2]
+        actor = self._actor(token)
+        if token in self._ended or (self.disruptions.down and actor not in OTHER_ACTORS):
             return self._drop(request)
-        if not self._is_admitted(request):
+        if actor is None:
             self.unauthorized += 1
             return _response(refusal(401, "killpoint's proxy needs the token from KUBECONFIG"))
         if request.headers.get("Expect", "").lower() == "100-continue":
@@ -226,74 +214,85 @@ class Proxy:
             body = b"" if upgrade else await request.clone(client_max_size=MAX_BODY).read()
         except web.HTTPRequestEntityTooLarge:
             return _response(refusal(413, f"killpoint's proxy takes bodies of up to {MAX_BODY} bytes"))
-        call = wire.parse(request.method, request.path, request.query, request.content_type, body)
-        kind, namespaced = await self._describe(call)
-        target = scope.confine(call, self._namespace, namespaced=namespaced, operator=self._operator)
-        forbidden = await self._fence(target) if self._fence else None
-        if not self._is_admitted(request):  # it was killed while its body arrived
+        asked = wire.parse(request.method, request.path, request.query, request.content_type, body)
+        kind, namespaced = await self._describe(asked)
+        call = self._listener.route(actor, asked, body, namespaced)
+        forbidden = await self._listener.forbids(call)
+        if token in self._ended:  # it was killed while its body arrived
             return self._drop(request)
 
-        record = self._listener.saw(call, request.path, kind)
+        record = self._listener.saw(actor, replace(call, namespace=asked.namespace), request.path, kind, body)
         if body and (forbidden or call.dry_run):
             withholding.learn_manifest(wire.contents(body), kind)
         if forbidden:
-            record.code, record.error = 403, forbidden
+            self._listener.answered(record, code=403, error=forbidden)
             return _response(refusal(403, forbidden))
         url = URL(self._api.server + request.raw_path, encoded=True)
-        if target != call:
-            path = "/".join(filter(None, [call.path_in(target.namespace), call.name, call.subresource]))
-            url = URL(self._api.server + path).with_query(request.query)
+        if call.namespace != asked.namespace:
+            url = URL(self._api.server + call.path, encoded=True).with_query(request.query)
             url = url.update_query(watch="true") if call.verb == "watch" else url
-            body = wire.moved(body, target.namespace) if body else body
-        self._leased |= self._operator and call.resource == wire.LEASES
-        if self.disruptions.fails(call.verb, record.resource, call.name):
-            record.refused = 500
-            self.retries.failed(call)
-            return _response(refusal(500, "refused by killpoint"))
-        self.retries.heard(call)
-        version = request.query.get("resourceVersion", "")
-        if call.verb == "watch" and self.disruptions.has_expired(call.resource, version):
-            record.refused = 410
-            return await _expiry(request, upgrade=upgrade)
+            body = wire.moved(body, call.namespace) if body else body
         headers = _without(request.headers, _NOT_FORWARDED)
         headers.update(self._api.headers)
 
         if call.can_be_step:
-            self.disruptions.wrote()
+            if actor not in OTHER_ACTORS:
+                self.disruptions.wrote()
             forward = partial(self._exchange, request.method, url, headers, body)
-            write = asyncio.create_task(self._write(call, record, body, forward))
+            write = asyncio.create_task(self._write(record, body, forward))
             self._writes.add(write)
             write.add_done_callback(self._writes.discard)
             reply = await asyncio.shield(write)
             return _response(reply) if reply else self._drop(request)
-        if self._listener.reorders and call.verb == "list":
-            reply = await self._reordered(url, headers)
-            record.code = reply.code
-            return _response(reply)
-        if self._listener.reorders and request.query.get("sendInitialEvents") == "true":
-            record.refused = 400  # clients then fall back to a list, which has an order to change
-            return _response(refusal(400, "killpoint does not stream lists while it reorders them"))
+        if (
+            actor not in OTHER_ACTORS
+            and (answer := await self._disrupted(request, record, url, headers, upgrade)) is not None
+        ):
+            return answer
         if upgrade:
             headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
-            with self._streaming():
-                answered, follow = partial(setattr, record, "code"), partial(self._follow, record)
-                await tunnel(request, url, headers.items(), self._api.tls, answered, follow)
+            with self._streaming(record):
+                await tunnel(
+                    request,
+                    url,
+                    headers.items(),
+                    self._api.tls,
+                    lambda code: self._listener.answered(record, code=code),
+                    partial(self._follow, record),
+                )
             raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
         return await self._stream(request, url, headers, body, record)
 
-    async def _write(self, call: wire.Call, record: Request, body: bytes, forward: Forward) -> Reply | None:
-        token = self._token
+    async def _disrupted(
+        self, request: web.BaseRequest, record: Request, url: URL, headers: CIMultiDict[str], upgrade: bool
+    ) -> web.StreamResponse | None:
+        """The answer to a read of the subject's, if a fault changes it."""
+        answered, version = partial(self._listener.answered, record), request.query.get("resourceVersion", "")
+        if self.disruptions.fails(record):
+            answered(refused=500)
+            return _response(refusal(500, "refused by killpoint"))
+        if record.verb == "watch" and self.disruptions.has_expired(record.resource, version):
+            answered(refused=410)
+            return await _expiry(request, upgrade=upgrade)
+        if self._listener.reorders and record.verb == "list":
+            reply = await self._reordered(url, headers)
+            answered(code=reply.code)
+            return _response(reply)
+        if self._listener.reorders and request.query.get("sendInitialEvents") == "true":
+            answered(refused=400)  # clients then fall back to a list, which has an order to change
+            return _response(refusal(400, "killpoint does not stream lists while it reorders them"))
+        return None
+
+    async def _write(self, record: Request, body: bytes, forward: Forward) -> Reply | None:
         reply = await self._listener.write(record, body, forward)
         if not record.accepted:  # no watch shows its values, and the error may quote them
             withholding.learn_manifest(wire.contents(body), record.kind)
-        if record.refused is not None and token == self._token:  # one that was killed does not back off
-            self.retries.failed(call)
         return reply
 
     def _follow(
         self, record: Request, pause: Signal, resume: Signal, end: Signal
     ) -> AbstractContextManager[None]:
-        if record.verb != "watch":
+        if record.verb != "watch" or record.actor in OTHER_ACTORS:
             return nullcontext()
         return self.disruptions.following(Watch(record.resource, pause, resume, end))
 
@@ -346,7 +345,7 @@ class Proxy:
             allow_redirects=False,
             middlewares=() if request.method == "GET" else (_never_again,),
         ) as upstream:
-            record.code = upstream.status
+            self._listener.answered(record, code=upstream.status)
             kept = _without(upstream.headers, _HOP_BY_HOP)
             if upstream.content_length is not None and upstream.content_length < 2**16:
                 return _response(Reply(upstream.status, kept, await upstream.read()))
@@ -360,7 +359,7 @@ class Proxy:
                 flowing.set()
                 upstream.close()
 
-            with self._streaming(), self._follow(record, flowing.clear, flowing.set, end):
+            with self._streaming(record), self._follow(record, flowing.clear, flowing.set, end):
                 try:
                     async for chunk in upstream.content.iter_any():
                         await flowing.wait()

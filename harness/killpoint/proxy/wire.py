@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 
@@ -15,7 +16,6 @@ LEASES = "leases.coordination.k8s.io"
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _NO_STEP_GROUPS = {"events.k8s.io", "authorization.k8s.io", "authentication.k8s.io"}
-_NO_STEP_RESOURCES = {("", "events"), ("coordination.k8s.io", "leases")}
 _NO_STEP_SUBRESOURCES = {"exec", "attach", "portforward", "proxy", "token"}
 _REASONS = {409: "Conflict", 410: "Expired", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
 _MAX_INFLATED = 64 * 2**20
@@ -31,6 +31,7 @@ class Call:
     name: str = ""
     subresource: str = ""
     dry_run: bool = False
+    elects_leader: bool = False  # it is about a Lease that is no job's
 
     @property
     def resource(self) -> str:
@@ -44,14 +45,21 @@ class Call:
             or self.dry_run
             or not self.plural
             or self.group in _NO_STEP_GROUPS
-            or (self.group, self.plural) in _NO_STEP_RESOURCES
+            or self.resource == "events"
+            or self.elects_leader
             or self.subresource in _NO_STEP_SUBRESOURCES
         )
 
-    def path_in(self, namespace: str) -> str:
+    @property
+    def object_path(self) -> str:
+        """Or its collection's, if it names no object."""
         root = f"/apis/{self.group}" if self.group else "/api"
-        scope = f"/namespaces/{namespace}" if namespace else ""
-        return f"{root}/{self.version}{scope}/{self.plural}"
+        scope = f"/namespaces/{self.namespace}" if self.namespace else ""
+        return f"{root}/{self.version}{scope}/{self.plural}/{quote(self.name, safe=':')}".rstrip("/")
+
+    @property
+    def path(self) -> str:
+        return f"{self.object_path}/{self.subresource}".rstrip("/")
 
 
 def parse(

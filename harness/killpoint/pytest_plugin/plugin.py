@@ -33,7 +33,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--killpoint-defect", metavar="NAME", help="bring back a bug in the reference")
     group.addoption("--killpoint-with", metavar="NAME,...", help="volcano, yunikorn, kueue, or none")
     group.addoption("--killpoint-jobs", type=int, metavar="N", help="trials at a time")
-    group.addoption("--killpoint-settle", type=float, metavar="SECONDS", help="time to put things right")
+    group.addoption("--killpoint-settle", type=float, metavar="SECONDS", help="the silence that ends a phase")
+    group.addoption("--killpoint-patience", type=float, metavar="SECONDS", help="how long a subject may take")
     group.addoption("--killpoint-known-failures", type=Path, metavar="FILE", help="accepted findings")
     group.addoption("--killpoint-out", type=Path, metavar="DIR", help="where the report goes")
     for option in SITE_OPTIONS:

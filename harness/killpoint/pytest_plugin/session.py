@@ -14,7 +14,7 @@ from killpoint.config import conformance, settings, sites, subject_files
 from killpoint.config.site_options import SITE_OPTIONS
 from killpoint.engine.run import Options, Run
 from killpoint.engine.sweep import Sweep
-from killpoint.model.job import SCHEDULERS, Job, words
+from killpoint.model.job import SCHEDULERS, TRAITS, Job, words
 from killpoint.report import terminal
 
 
@@ -34,7 +34,7 @@ class Session:
         self._needs: dict[str, tuple[Job, Sequence[str]]] = {}  # by suite: a job to name, and what it takes
         self._served: set[str] = set()
         self._used: list[Job] = []
-        self._settle: float | None = None
+        self._times: dict[str, float | None] = {}
 
     @classmethod
     def from_pytest(cls, config: pytest.Config) -> "Session":
@@ -52,8 +52,9 @@ class Session:
         )
         if options.out and hasattr(config, "workerinput"):  # each xdist worker has a run of its own
             options = replace(options, out=options.out / config.workerinput["workerid"])
-        session = cls(options, settings.timed(jobs, option.killpoint_settle))
-        session._settle = option.killpoint_settle
+        times = {"settle": option.killpoint_settle, "patience": option.killpoint_patience}
+        session = cls(options, settings.timed(jobs, **times))
+        session._times = times
         return session
 
     @property
@@ -68,8 +69,8 @@ class Session:
         if not suite:
             raise UsageError('the marker needs the name of a suite, as in @pytest.mark.killpoint("my-suite")')
         for need in (needs := words(needs)):
-            if need not in conformance.TRAITS:
-                raise UsageError(f"unknown need {need!r}. {suggest(need, conformance.TRAITS)}")
+            if need not in TRAITS:
+                raise UsageError(f"unknown need {need!r}. {suggest(need, TRAITS)}")
         found = self._jobs
         if keys:
             own = (
@@ -79,9 +80,9 @@ class Session:
             )
             found = [
                 conformance.with_schedulers(job, self._options.named)
-                for job in settings.timed(own, self._settle)
+                for job in settings.timed(own, **self._times)
             ]
-        jobs = [job for job in found if conformance.has(job, needs)]
+        jobs = [job for job in found if job.has(needs)]
         self._needs.setdefault(suite, (found[0], needs))
         if jobs:
             self._served.add(suite)

@@ -8,27 +8,30 @@ import pytest
 from killpoint import faults as fault_specs
 from killpoint.base.documents import suggest
 from killpoint.base.errors import KillpointError, UsageError
-from killpoint.checks import CHECKS
+from killpoint.checks import named
 from killpoint.engine import default_sweeps, plan
 from killpoint.engine.sweep import Sweep
 from killpoint.model.job import Job, words
 from killpoint.pytest_plugin.session import Session
 from killpoint.report import terminal
-from killpoint.results.models import Report, findings
-from killpoint.scenarios.catalog import SCENARIOS, Scenario
+from killpoint.results import findings
+from killpoint.results.models import Report
+from killpoint.scenarios.catalog import SCENARIOS
 
 
 @dataclass(frozen=True)
 class Sweeper:
-    """The fixture `killpoint`: one job, for one suite. `sweep` is its public part."""
+    """The fixture `killpoint`: one job, for one suite. `sweep` and `has` are its public part."""
 
     _session: Session
     suite: str
     job: Job
 
-    def _sweeps(
-        self, scenario: str | Scenario | None, faults: list[str], checks: list[str], where: plan.Where
-    ) -> list[Sweep]:
+    def has(self, *needs: str) -> bool:
+        """Whether the job has these features, as the marker's `needs` names them."""
+        return self.job.has(needs)
+
+    def _sweeps(self, scenario: str | None, faults: list[str], checks: list[str], where: str) -> list[Sweep]:
         job = self.job
         if scenario is None:
             job = job.model_copy(update={"faults": faults or job.faults, "checks": checks or job.checks})
@@ -37,34 +40,21 @@ class Sweeper:
                 replace(sweep, job=self.job, named=checks, prefix=f"{self.suite}.{sweep.prefix}")
                 for sweep in found
             ]
-        if isinstance(scenario, str):
-            if scenario not in SCENARIOS:
-                raise UsageError(f"unknown scenario {scenario!r}. {suggest(scenario, SCENARIOS)}")
-            scenario = SCENARIOS[scenario]
-        for name in (checks := checks or [self.suite]):
-            if name not in CHECKS:
-                raise UsageError(f"unknown check {name!r}. {suggest(name, CHECKS)}")
-        prefix = f"{self.suite}.{job.name}.{scenario.name}."
-        return [
-            Sweep(
-                self.suite,
-                job,
-                scenario,
-                fault_specs.parse(faults, basic=not scenario.is_life),
-                checks,
-                where,
-                prefix,
-                named=checks,
-            )
-        ]
+        for what, name, known in (("scenario", scenario, SCENARIOS), ("`where`", where, plan.WHERE)):
+            if name not in known:
+                raise UsageError(f"unknown {what} {name!r}. {suggest(name, known)}")
+        checks = [named(name).name for name in checks or [self.suite]]
+        played, prefix = SCENARIOS[scenario], f"{self.suite}.{job.name}.{scenario}."
+        chains = fault_specs.parse(faults, basic=not played.life)
+        return [Sweep(self.suite, job, played, chains, checks, where, prefix, named=checks)]
 
     def sweep(
         self,
-        scenario: str | Scenario | None = None,
+        scenario: str | None = None,
         faults: str | Sequence[str] = (),
         *,
         checks: str | Sequence[str] = (),
-        where: plan.Where = plan.everywhere,
+        where: str = "everywhere",
     ) -> None:
         """Run the clean trial and one for each step and fault, and fail the test unless all pass.
 
@@ -86,7 +76,10 @@ class Sweeper:
         outcomes = {trial.outcome for trial in trials}
         if outcomes & {"fail", "inconclusive"}:
             part = Report(
-                environment=run.report.environment, complete=True, findings=findings(trials), trials=trials
+                environment=run.report.environment,
+                complete=True,
+                findings=findings.group(trials),
+                trials=trials,
             )
             pytest.fail(terminal.render(part, run.store.folder), pytrace=False)
         if "known" in outcomes:

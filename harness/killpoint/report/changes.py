@@ -100,28 +100,16 @@ def _between_versions(history: History, blamed: set[tuple[str, str]]) -> Iterato
 def _against_flavor(history: History, violations: Sequence[Violation]) -> Iterator[Change]:
     """An object that never had the flavor has no version to differ from, so the flavor stands in."""
     dropped = {(v.kind, v.name) for v in violations if v.cause == "flavor-dropped"}
-    workload, read = dropped and flavor_persistence.admission(history), history.mark("read-flavors")
-    if not workload or not read:
-        return
-    assignments = workload["status"]["admission"]["podSetAssignments"]
-    for name in sorted({name for each in assignments for name in (each.get("flavors") or {}).values()}):
-        flavor = read.detail["flavors"].get(name) or {}
+    for name, flavor in flavor_persistence.admitted_flavors(history).items() if dropped else ():
         for first, *_ in history.lives().values():
             obj = first.object
             if (obj["kind"], objects.name(obj)) not in dropped or not (pod := objects.pod_template(obj)):
                 continue
-            selector, tolerations = (
-                pod["spec"].get("nodeSelector") or {},
-                pod["spec"].get("tolerations") or [],
-            )
+            labels, tolerations = flavor_persistence.lacks(pod["spec"], flavor)
+            selector = pod["spec"].get("nodeSelector") or {}
             lacking = [
-                (f"spec.nodeSelector.{key}", value, selector.get(key))
-                for key, value in (flavor.get("nodeLabels") or {}).items()
-                if selector.get(key) != value
-            ] + [
-                ("spec.tolerations", wanted, None)
-                for wanted in flavor.get("tolerations") or []
-                if all(each.get("key") not in (None, "", wanted.get("key")) for each in tolerations)
+                *((f"spec.nodeSelector.{key}", value, selector.get(key)) for key, value in labels.items()),
+                *(("spec.tolerations", wanted, None) for wanted in tolerations),
             ]
             for path, *values in lacking:
                 before, after = _shown(*values)

@@ -7,7 +7,8 @@ from killpoint.checks import owner_references
 from killpoint.checks.base import Violation
 from killpoint.kube import objects
 from killpoint.model import owners
-from killpoint.model.history import END, SETTLED, History
+from killpoint.model.events import END, SETTLED
+from killpoint.model.history import History
 from killpoint.report import text
 
 WIDTH, BOX, HEIGHT = 480, 452, 38
@@ -46,7 +47,7 @@ class Drawing:
 def _nodes(history: History, seen: int | None, violations: Sequence[Violation]) -> dict[str, Node]:
     ours, state = history.lives(), history.state(seen)
     graph = owners.Graph(history, state)
-    harm_last = sorted(violations, key=lambda violation: violation.check != owner_references.NAME)
+    harm_last = sorted(violations, key=lambda violation: violation.check != owner_references.CHECK.name)
     blamed = {(violation.kind, violation.name): violation.summary for violation in harm_last}
     last = {objects.uid(v.object): v.object for v in history.versions[:seen] if objects.uid(v.object) in ours}
     # Of objects that had one name in turn, a violation is about the latest.
@@ -98,7 +99,7 @@ def _chosen(nodes: dict[str, Node]) -> dict[str, Node]:
 
 def draw(history: History, violations: Sequence[Violation], *, settled: bool = False) -> Drawing:
     """The graph at the moment that the violations are about, or once the job had settled."""
-    early = settled or {violation.check for violation in violations} == {owner_references.NAME}
+    early = settled or {violation.check for violation in violations} == {owner_references.CHECK.name}
     mark = history.mark(SETTLED if early else END)
     every, sizes = _folded(_nodes(history, mark.seen if mark else None, violations))
     nodes = _chosen(every)

@@ -19,7 +19,9 @@ def _trial(suite: Element, trial: TrialResult, folder: Path) -> None:
     group = f"{trial.suite}.{text.job_title(trial.subject, trial.job)}"
     case = _add(suite, "testcase", classname=group, name=trial.id, time=f"{trial.seconds:.2f}")
     details = [
-        f"{v.check}: {v.kind} {v.name} {v.summary}. {v.message}" + (f" Known: {v.known}" if v.known else "")
+        f"{v.check}: {v.kind} {v.name} {v.summary}. {v.message}"
+        + (f" It said: {v.error}" if v.error else "")
+        + (f" Known: {v.known}" if v.known else "")
         for v in trial.violations
     ]
     details += [trial.reason, f"replay: {text.replay(folder, trial.id)}" if trial.history else ""]

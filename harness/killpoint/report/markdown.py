@@ -62,6 +62,7 @@ def _finding(finding: Finding, folder: Path) -> str:
     word = "KNOWN" if violation.known else "FAIL"
     ids = ", ".join(finding.trials[:8]) + (", …" if len(finding.trials) > 8 else "")
     facts = [
+        *text.details(finding),
         f"job: {text.job_title(finding.subject, finding.job)}",
         f"{len(finding.trials)} of {finding.out_of} trials: {ids}",
         *([f"also fails: {', '.join(finding.checks[1:])}"] if finding.checks[1:] else []),

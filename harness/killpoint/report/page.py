@@ -15,7 +15,7 @@ from killpoint.results.store import Store
 
 _OUTPUT_LINES, _OUTPUT_LENGTH = 30, 3000
 _MOST_EXAMPLES = 40
-_OWNERSHIP = (garbage_collection.NAME, owner_references.NAME)
+_OWNERSHIP = (garbage_collection.CHECK.name, owner_references.CHECK.name)
 
 
 def is_history(name: str) -> bool:

@@ -43,6 +43,7 @@ def _finding(finding: Finding, folder: Path, *, name_job: bool) -> str:
             f"   ({len(finding.trials)} of {finding.out_of} trials)"
         ),
         _wrapped(violation.message),
+        *map(_wrapped, text.details(finding)),
     ]
     if name_job:
         lines.append(line(f"  job: {job_title(finding.subject, finding.job)}"))

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from killpoint.base.console import printable as printable
-from killpoint.checks.base import Violation
-from killpoint.model import steps
+from killpoint.results.findings import title as title
 from killpoint.results.models import Environment, Finding, Report, Shard, TrialResult
 
 Key = TypeVar("Key", bound=Hashable)
@@ -55,8 +54,14 @@ def subjects(report: Report) -> str:
     return ", ".join(dict.fromkeys(f"{t.subject} {t.subject_version}".strip() for t in report.trials))
 
 
-def title(violation: Violation) -> str:
-    return f"{steps.shown(violation.alias)} {violation.summary}"
+def details(finding: Finding) -> list[str]:
+    """The subject's own error, and what else follows from the cause."""
+    error, effects = finding.violation.error, finding.effects
+    more = f"; and {len(effects) - 4} more" if len(effects) > 4 else ""
+    return [
+        *([f"{finding.subject} said: {error}"] if error else []),
+        *([f"as a result: {'; '.join(effects[:4])}{more}"] if effects else []),
+    ]
 
 
 def rate(finding: Finding) -> str:

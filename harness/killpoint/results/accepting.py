@@ -9,8 +9,7 @@ from killpoint.base.errors import UsageError
 from killpoint.base.paths import fixture
 from killpoint.checks import CHECKS
 from killpoint.checks.base import Violation
-from killpoint.engine import rejudge
-from killpoint.model import steps
+from killpoint.model import naming
 from killpoint.results import known, known_file, matching
 from killpoint.results.known import Known
 from killpoint.results.models import Report, TrialResult
@@ -37,9 +36,9 @@ class _Open:
 
     def words(self) -> set[str]:
         """What `--only` can name it by."""
-        found = {self.pattern, steps.shown(self.pattern)}
+        found = {self.pattern, naming.shown(self.pattern)}
         for trial, v in self.seen:
-            found |= {v.alias, steps.shown(v.alias), v.kind, v.name, v.cause, v.check}
+            found |= {v.alias, naming.shown(v.alias), v.kind, v.name, v.cause, v.check}
             found |= {trial.subject, trial.job, trial.id}
         return {word.lower() for word in found}
 
@@ -59,7 +58,7 @@ class _Open:
 def accept(folder: Path, path: Path, reason: str | None, only: Sequence[str], *, prune: bool) -> Outcome:
     store = Store(folder)
     report = store.report()
-    if prune and not rejudge.is_whole(report):
+    if prune and not report.is_whole:
         raise UsageError(f"--prune needs a whole run, and {folder} was cut short or is one shard")
     with known_file.locked(path):
         entries = known.load(path) if path.exists() else []
@@ -85,7 +84,7 @@ def _open(store: Store, report: Report, entries: Sequence[Known]) -> list[_Open]
     failed: list[tuple[TrialResult, matching.Twins]] = []
     for trial in (trial for trial in report.trials if trial.history):
         history = store.history(trial.history)
-        with rejudge.reading(store, trial):
+        with store.reading(trial.history):
             known.mark(entries, history, trial.violations)
             seen = matching.Twins(history, trial.violations)
         for alias, name in matching.names(history) if trial.history not in read else ():

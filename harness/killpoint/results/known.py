@@ -17,22 +17,7 @@ from killpoint.results.models import TrialResult
 DOUBT = "no full answer: "  # begins a note of a trial that failed, and would otherwise be inconclusive
 
 # The check that has to pass before an entry with only a cause counts as fixed.
-_SEEN_BY = {
-    cause: check
-    for check, causes in {
-        "garbage-collection": ("no-owner", "other-owner", "wrong-scope", "unknown-owner-kind", "quota-held"),
-        "owner-references": ("wrong-uid", "wrong-namespace"),
-        "placeholders": ("kept-after-failure", "kept-after-deletion"),
-        "recovery-order": ("gang-lost", "gang-lost-on-tie", "wrong-originator", "made-twice"),
-        "flavor-persistence": ("flavor-dropped", "pod-restarted"),
-        "progress": ("never-made", "left-gated", "never-removed", "other-status"),
-        "honest-outcome": ("false-failure", "false-success"),
-        "exactly-once": ("surplus", "ran-twice"),
-        "quota": ("kept-after-end", "kept-after-eviction", "uncounted"),
-        "finalizers": ("finalizer-stuck", "finalizer-lost"),
-    }.items()
-    for cause in causes
-}
+_SEEN_BY = {cause: check.name for check in CHECKS.values() for cause in check.causes}
 
 
 class Known(BaseModel):

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from killpoint.checks.base import Violation
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model import steps
+from killpoint.model import naming
 from killpoint.model.history import History
+from killpoint.results import migration
 
 _SEPARATOR = re.compile(r"([-.:/])")
 
@@ -27,7 +28,7 @@ class Twin:
         """`*` stands for a part that looks random, or that the clean trial had otherwise."""
         if "#" in pattern:
             return pattern == self.alias
-        wanted, parts, clean = (_SEPARATOR.split(n) for n in (pattern, self.name, steps.base(self.alias)))
+        wanted, parts, clean = (_SEPARATOR.split(n) for n in (pattern, self.name, naming.base(self.alias)))
         return len(wanted) == len(parts) and all(
             want == part or (want == "*" and (self.untested or [part] != clean[index : index + 1]))
             for index, (want, part) in enumerate(zip(wanted, parts, strict=True))
@@ -59,7 +60,7 @@ class Twins:
                 self._born_ownerless.append(twin)
 
     def of(self, violation: Violation) -> Twin:
-        stand_in = Twin(violation.alias, steps.base(violation.alias), untested=True)  # a check named it
+        stand_in = Twin(violation.alias, naming.base(violation.alias), untested=True)  # a check named it
         return self._named.get((violation.alias, violation.name), stand_in)
 
     def rank(self, violation: Violation, pattern: str, others: Collection[str] = ()) -> int | None:
@@ -74,7 +75,7 @@ class Twins:
         peers = [*self._born_ownerless] if violation.cause == "no-owner" else []
         peers += [self.of(other) for other in self._violations if other.cause == violation.cause]
         peers = [p for p in peers if p.fits(pattern) and (p == twin or p.name not in others)]
-        peers.sort(key=lambda peer: steps.base(peer.alias) != pattern)
+        peers.sort(key=lambda peer: naming.base(peer.alias) != pattern)
         return list(dict.fromkeys(peer.alias for peer in peers)).index(twin.alias) + 1
 
 
@@ -89,8 +90,7 @@ def names(history: History) -> set[tuple[str, str]]:
 
 def pattern(twin: Twin, had: Sequence[str]) -> str:
     """What stays of an object's name, given the names that its alias had in all trials of a run."""
-    kind, _, name = twin.name.partition("/")
-    parts = _SEPARATOR.split(steps.pattern(kind, name, "{id}"))
+    parts = _SEPARATOR.split(migration.guessed_alias(twin.name))
     alike = [split for split in map(_SEPARATOR.split, had) if len(split) == len(parts)]
     for index in range(2, len(parts), 2):
         hardly_repeats = len({split[index] for split in alike}) > max(1, 0.75 * len(alike))
@@ -101,6 +101,6 @@ def pattern(twin: Twin, had: Sequence[str]) -> str:
 
 def resembles(pattern: str, violation: Violation) -> bool:
     """Whether a violation could fit, as far as a report alone shows."""
-    shape = re.escape(steps.base(pattern)).replace(r"\*", "[^-.:]+").replace(r"\{id\}", ".+")
-    both = (steps.base(violation.alias), f"{violation.kind}/{violation.name}")
+    shape = re.escape(naming.base(pattern)).replace(r"\*", "[^-.:]+").replace(r"\{id\}", ".+")
+    both = (naming.base(violation.alias), f"{violation.kind}/{violation.name}")
     return any(re.fullmatch(shape, name) for name in both)

@@ -1,7 +1,6 @@
 """What a run found: the content of report.json."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -55,6 +54,7 @@ class Finding(BaseModel):
     job: str = Field(description="Which of its jobs.")
     checks: list[str] = Field(description="The checks that this cause fails.")
     violation: Violation = Field(description="The first, as an example.")
+    effects: list[str] = Field(default=[], description="The headlines of what else follows from the cause.")
     trials: list[str] = Field(description="The ids of the trials that show it.")
     out_of: int = Field(description="How many of the job's trials had one of these checks.")
     replays: int = Field(default=0, description="How often `--confirm` played its first trial again.")
@@ -103,39 +103,22 @@ class Report(BaseModel):
         default=[],
         description="What was not swept, and why: phases, faults that suit no step, steps that vary.",
     )
+    unswept: list[str] = Field(
+        default=[], description="Those of `unreached` that are writes of the subject. `--strict` counts them."
+    )
     findings: list[Finding] = Field(default=[], description="The trials' violations, grouped by cause.")
     trials: list[TrialResult] = Field(default=[], description="Every trial, the clean ones too.")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether an absence in it means something."""
+        return self.complete and self.shard is None
 
     def status(self, *, strict: bool = False) -> ExitStatus:
         counts = Counter(trial.outcome for trial in self.trials)
         if counts["fail"]:
             return ExitStatus.FAILED
-        skipped = counts["skipped"] == len(self.trials) or (strict and counts["skipped"])
+        skipped = counts["skipped"] == len(self.trials) or (strict and (counts["skipped"] or self.unswept))
         if counts["inconclusive"] or skipped or self.errors or not self.complete:
             return ExitStatus.NO_ANSWER
         return ExitStatus.OK
-
-
-def findings(trials: Sequence[TrialResult]) -> list[Finding]:
-    found: dict[tuple[str | None, ...], Finding] = {}
-    # Of two checks that see one cause, the one that shows the harm leads, in its shortest chain.
-    pairs = [(trial, violation) for trial in trials for violation in trial.violations]
-    pairs.sort(key=lambda pair: (pair[1].check == "owner-references", len(pair[0].faults) > 1))
-    for trial, violation in pairs:
-        key = (trial.subject, trial.job, violation.alias, violation.cause, violation.known)
-        finding = found.setdefault(
-            key,
-            Finding(
-                subject=trial.subject, job=trial.job, checks=[], violation=violation, trials=[], out_of=0
-            ),
-        )
-        finding.checks = list(dict.fromkeys([*finding.checks, violation.check]))
-        if trial.id not in finding.trials:
-            finding.trials.append(trial.id)
-    for finding in found.values():
-        finding.out_of = sum(
-            (t.subject, t.job) == (finding.subject, finding.job)
-            and bool(set(t.examined) & set(finding.checks))
-            for t in trials
-        )
-    return sorted(found.values(), key=lambda finding: finding.violation.known is not None)

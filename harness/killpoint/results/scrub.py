@@ -1,10 +1,12 @@
 """Takes the subject's command and environment out of what is stored, and withheld values out of its texts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from killpoint.base import redact
 from killpoint.base.redact import HIDDEN
+from killpoint.model import events as e
 from killpoint.model import withholding
 from killpoint.model.history import History
 from killpoint.model.job import Job
@@ -69,25 +71,26 @@ def _job(job: Job, specs: list[str]) -> Job:
     return job.model_copy(update=changes)
 
 
+def _event(event: e.AnyEvent, patches: withholding.Withholding) -> e.AnyEvent:
+    match event:
+        case e.Request() if event.error:
+            return event.model_copy(update={"error": redact.text(event.error)})
+        case e.Output() | e.Evidence():
+            return event.model_copy(update={"text": redact.text(event.text)})
+        case e.Doubt():
+            return event.model_copy(update={"reason": _text(event.reason)})
+        case e.Edited():
+            return event.model_copy(update={"patch": patches.patch(event.patch)})
+    return event
+
+
 def history(history: History) -> History:
     """A copy that can be stored. Its objects were withheld as they were recorded."""
-    redact.publish(name for request in history.requests for name in (request.name, request.resource))
+    redact.publish(name for request in history.of(e.Request) for name in (request.name, request.resource))
     patches = withholding.Withholding(history.namespace)
-    changes = {
-        "job": _job(history.job, [fault.spec for fault in history.faults]),
-        "faults": [f.model_copy(update={"spec": withholding.without_edits(f.spec)}) for f in history.faults],
-        "actions": [
-            a.model_copy(update={"detail": {"patch": patches.patch(a.detail["patch"])}})
-            if a.what == "edit"
-            else a
-            for a in history.actions
-        ],
-        "requests": [
-            r.model_copy(update={"error": redact.text(r.error)}) if r.error else r for r in history.requests
-        ],
-        "doubts": list(map(_text, history.doubts)),
-        "logs": {name: redact.text(log) for name, log in history.logs.items()},
-        "events": list(map(redact.text, history.events)),
-        "output": redact.text(history.output),
-    }
-    return history.model_copy(update=changes)
+    return replace(
+        history,
+        job=_job(history.job, [fault.spec for fault in history.faults]),
+        faults=[f.model_copy(update={"spec": withholding.without_edits(f.spec)}) for f in history.faults],
+        events=[_event(event, patches) for event in history.events],
+    )

@@ -1,39 +1,46 @@
 """A run's folder: report.json, and a history for each trial."""
 
+import contextlib
 import json
 import re
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from killpoint.base import documents, limits
 from killpoint.base.errors import UsageError
 from killpoint.kube import objects
-from killpoint.model.history import History
-from killpoint.results import scrub
+from killpoint.model.history import SCHEMA, History
+from killpoint.results import migration, scrub
 from killpoint.results.models import Report
 from killpoint.results.run_folder import RUNS as RUNS
 from killpoint.results.run_folder import RunFolder
 
 Stored = TypeVar("Stored", Report, History)
+_Readers = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]  # by schema
+_REPORT, _HISTORY = TypeAdapter(Report), TypeAdapter(History)
 _IDENTITY = ("name", "uid", "resourceVersion")
 
 
 class Store(RunFolder):
     def save_report(self, report: Report) -> None:
         scrub.report(report)
-        self.write("report.json", _dump(report, indent=1))
+        self.write("report.json", _dump(_REPORT, report, indent=1))
 
     def save_history(self, trial_id: str, history: History) -> str:
         name = "histories/" + re.sub(r"[^\w.+-]", "_", f"{trial_id[:200]}.{history.namespace}.json")
-        self.write(name, _dump(scrub.history(history)))
+        self.replace_history(name, history)
         return name
+
+    def replace_history(self, name: str, history: History) -> None:
+        self.write(name, _dump(_HISTORY, scrub.history(history)))
 
     def report(self) -> Report:
         if self._root.is_file():
             raise UsageError(f"{self.folder} is a file. Give the folder of a run, which holds report.json.")
-        report = self._load("report.json", Report)
+        report = self._load("report.json", _REPORT, "report", {1: dict})
         for trial in report.trials:
             if trial.history and not self.holds(trial.history):
                 raise UsageError(
@@ -45,12 +52,20 @@ class Store(RunFolder):
     def history(self, name: str) -> History:
         if not self.holds(name):
             raise UsageError(f"the history {name!r} is outside the run's folder, {self.folder}")
-        history = self._load(name, History)
+        history = self._load(name, _HISTORY, "history", {1: migration.history, SCHEMA: dict})
         if flaw := _flaw(history):
             raise UsageError(f"{self.folder / name} is damaged: {flaw}")
         return history
 
-    def _load(self, name: str, model: type[Stored]) -> Stored:
+    @contextlib.contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        """Checks trust the shape of what the API server sent, which damage to a history can change."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise UsageError(f"{self.folder / name} is damaged: it cannot be judged ({error!r})") from error
+
+    def _load(self, name: str, model: TypeAdapter[Stored], what: str, readers: _Readers) -> Stored:
         path = self.folder / name
         try:
             text = documents.read_text(self._root / name, limits.STORED_MIB)
@@ -63,13 +78,16 @@ class Store(RunFolder):
             cause = "is cut short" if text.count("{") > text.count("}") else f"is not JSON ({error})"
             raise UsageError(f"{path} is damaged: it {cause if text.strip() else 'is empty'}") from error
         if not isinstance(data, dict) or "schema" not in data:
-            raise UsageError(f"{path} is not a killpoint {model.__name__.lower()}: it has no `schema`")
-        if data["schema"] != 1:
+            raise UsageError(f"{path} is not a killpoint {what}: it has no `schema`")
+        if data["schema"] not in list(readers):
+            reads = " and ".join(map(str, readers))
             raise UsageError(
-                f"{path} has schema {data['schema']!r}, and this killpoint reads 1. Upgrade killpoint."
+                f"{path} has schema {data['schema']!r}, and this killpoint reads {reads}. Upgrade killpoint."
             )
         try:
-            return model.model_validate(data)
+            return model.validate_python(readers[data["schema"]](data))
+        except (LookupError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path} is damaged: it is not what its schema says ({error!r})") from error
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
@@ -94,8 +112,8 @@ def _flaw(history: History) -> str | None:
     return None
 
 
-def _dump(model: BaseModel, indent: int | None = None) -> str:
+def _dump(model: TypeAdapter[Stored], value: Stored, indent: int | None = None) -> str:
     try:
-        return model.model_dump_json(by_alias=True, indent=indent) + "\n"
+        return model.dump_json(value, by_alias=True, indent=indent).decode() + "\n"
     except PydanticSerializationError:  # an argument that is not UTF-8, which only an escape can hold
-        return json.dumps(model.model_dump(by_alias=True), indent=indent, default=str) + "\n"
+        return json.dumps(model.dump_python(value, by_alias=True), indent=indent, default=str) + "\n"

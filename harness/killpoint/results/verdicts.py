@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from killpoint import faults
 from killpoint.checks import CHECKS
+from killpoint.checks.base import DIFFERING, MISSING, Judgement
+from killpoint.model import last_words
 from killpoint.model.history import History
 from killpoint.model.job import Job
-from killpoint.results import known
+from killpoint.results import findings, known
 from killpoint.results.models import TrialFault, TrialResult, Verdict
 
 _OUTPUT_LINES = 20
@@ -21,38 +23,21 @@ def judge(
     suite: str,
     named: Sequence[str] = (),
 ) -> TrialResult:
-    job = history.job
-    result = _result(job, "pass", id=id, suite=suite)
+    result = _result(history.job, "pass", id=id, suite=suite)
     result.scenario, result.seconds = history.scenario, round(history.seconds, 2)
     result.examined = dict.fromkeys(checks, 0)
     result.faults = [
-        TrialFault(
-            kind=f.kind, step=f.step, spec=f.spec, write=str(history.plan[f.step - 1]) if f.step else ""
-        )
-        for f in history.faults
+        TrialFault(**dict(fault), write=str(history.plan[fault.step - 1]) if fault.step else "")
+        for fault in history.faults
     ]
     # A history with a gap or a dead collector in it would blame the subject for the cluster's faults.
-    doubts = list(history.doubts)
-    judgements = [] if doubts else [CHECKS[name](history) for name in checks]
-    causes = {violation.cause for judgement in judgements for violation in judgement.violations}
-    for judgement in (judgement for judgement in judgements if not judgement.beside_the_point):
-        result.examined[judgement.check] = judgement.examined
-        result.violations += judgement.violations
-        result.figures |= judgement.figures
-        result.notes += judgement.notes
-        open_doubts = [d for d in judgement.doubts if judgement.explained.get(d) not in causes]
-        doubts += [f"{judgement.check}: {doubt}" for doubt in open_doubts]
-    moot = [judgement for judgement in judgements if judgement.beside_the_point]
-    for judgement in moot:
-        remark = f"{judgement.check}: {judgement.beside_the_point}"
-        is_asked_for = judgement.check in (*job.checks, *named, suite) and not history.faults
-        if is_asked_for or len(moot) == len(judgements):
-            doubts.append(remark)
-        else:
-            result.examined.pop(judgement.check, None)
-            result.notes.append(f"not judged by {remark}")
-    doubts += [] if history.doubts else misfires(history)
+    if not (doubts := history.doubts):
+        asked_for = () if history.faults else (*history.job.checks, *named, suite)
+        doubts = _gather(result, [CHECKS[name](history) for name in checks], asked_for) + misfires(history)
 
+    for violation in result.violations:
+        violation.error = last_words.find(history, is_stuck=violation.cause in (*MISSING, *DIFFERING))
+    findings.link(history, result.violations)
     known.mark(accepted, history, result.violations)
     reasons = [violation.known for violation in result.violations]
     if not all(reasons) or (reasons and not doubts):
@@ -66,21 +51,41 @@ def judge(
     return result
 
 
-def is_moot(history: History, checks: Sequence[str]) -> bool:
-    """Whether no check asks anything of a trial."""
-    return not history.doubts and all(CHECKS[name](history).beside_the_point for name in checks)
+def _gather(result: TrialResult, judgements: Sequence[Judgement], asked_for: Sequence[str]) -> list[str]:
+    """Put what the checks found into the result, and return their doubts."""
+    applicable = [judgement for judgement in judgements if not judgement.not_applicable]
+    causes = {violation.cause for judgement in applicable for violation in judgement.violations}
+    doubts = []
+    for judgement in judgements:
+        name = judgement.check.name
+        if not judgement.not_applicable:
+            result.examined[name] = judgement.examined
+            result.violations += judgement.violations
+            result.figures |= judgement.figures
+            result.notes += judgement.notes
+            doubts += [f"{name}: {doubt}" for doubt, cause in judgement.doubts.items() if cause not in causes]
+        elif name in asked_for or not applicable:
+            doubts.append(f"{name}: {judgement.not_applicable}")
+        else:
+            del result.examined[name]
+            result.notes.append(f"not judged by {name}: {judgement.not_applicable}")
+    return doubts
+
+
+def none_applies(history: History, checks: Sequence[str]) -> bool:
+    return not history.doubts and all(CHECKS[name](history).not_applicable for name in checks)
 
 
 def misfires(history: History) -> list[str]:
     """Why each fault that did nothing did nothing."""
     found = []
-    for record in history.faults:
-        if record.fired_at is None:
-            step = history.plan[record.step - 1] if record.step else None
+    for index, fault in enumerate(history.faults):
+        if index not in history.fired():
+            step = history.plan[fault.step - 1] if fault.step else None
             missed = f"step {step.number} ({step}) did not come" if step else "no list had two items"
-            found.append(f"{record.spec} never fired: {missed}")
-        elif record.kind in faults.KINDS and (why := faults.KINDS[record.kind].in_vain(history, record)):
-            found.append(f"{record.spec} changed nothing: {why}")
+            found.append(f"{fault.spec} never fired: {missed}")
+        elif fault.kind in faults.KINDS and (why := faults.KINDS[fault.kind].no_effect(history, fault)):
+            found.append(f"{fault.spec} changed nothing: {why}")
     return found
 
 

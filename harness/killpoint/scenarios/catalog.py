@@ -1,28 +1,16 @@
-"""Scenarios: what happens in a trial, apart from its faults."""
+"""The scenarios that killpoint has."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from killpoint.model.events import END, FINISHED, RECOVERED, SETTLED
 from killpoint.node.flavors import FLAVORS
-from killpoint.scenarios.deletion import AwaitCollection, DeleteRoot
+from killpoint.scenarios.clients import RunAgain
+from killpoint.scenarios.deletion import AwaitCollection, DeleteRoots
 from killpoint.scenarios.flavor import AddExecutor, ReadFlavors, RemoveQueueLabel
-from killpoint.scenarios.gang import AwaitMembers, AwaitRecovery, CreateGangs, EndDriver
+from killpoint.scenarios.gang import AwaitMembers, CreateGangs, EndDriver
 from killpoint.scenarios.lifecycle import Await, Finish, Rest, Settle, Start, Stop, Submit
-from killpoint.trial.trial import Move
-
-
-@dataclass(frozen=True)
-class Scenario:
-    name: str
-    moves: tuple[Move, ...]
-    flavor: str = FLAVORS[0]  # the one that has quota in the trial's queue
-    rerun: bool = False  # start a client again after its fault
-    crowded: bool = False  # its pods would leave real nodes no room for another trial's
-
-    @property
-    def is_life(self) -> bool:
-        """Whether it only follows the job to its deletion, and so goes on whatever a fault does."""
-        return DeleteRoot() in self.moves
-
+from killpoint.scenarios.neighbour import StartNeighbour
+from killpoint.trial.trial import Scenario
 
 SCENARIOS: dict[str, Scenario] = {}
 
@@ -36,15 +24,18 @@ def _named(scenario: Scenario) -> Scenario:
 _RUN_JOB = (Start(), Submit(), Settle())
 _HOLD = (Await("driver"), Await("placeholders", running=False))
 _BARE_GANG = (Start(), CreateGangs(1, executors=False), *_HOLD, Rest("held"))
-_RECOVER = (Start(), AwaitRecovery())
+_RECOVER = (Start(), Rest(RECOVERED))
 
-_BEGIN = (ReadFlavors(if_any=True), *_RUN_JOB)
-_DELETE = (DeleteRoot(), AwaitCollection())
+_START = (ReadFlavors(if_any=True), StartNeighbour(), Start(), Submit())
+_BEGIN = (*_START, Settle())
+_DELETE = (DeleteRoots(), AwaitCollection())
 
-LIFECYCLE = _named(Scenario("lifecycle", (*_BEGIN, *_DELETE)))
+LIFECYCLE = _named(Scenario("lifecycle", (*_BEGIN, *_DELETE), life=(SETTLED, END)))
 RERUN = _named(replace(LIFECYCLE, name="rerun", rerun=True))
-COMPLETES = _named(Scenario("completes", (*_BEGIN, Finish(failed=False), *_DELETE)))
-FAILS = _named(Scenario("fails", (*_BEGIN, Finish(failed=True), *_DELETE)))
+COMPLETES = _named(Scenario("completes", (*_BEGIN, Finish(failed=False), *_DELETE), life=(FINISHED,)))
+FAILS = _named(Scenario("fails", (*_BEGIN, Finish(failed=True), *_DELETE), life=(FINISHED,)))
+# What a second run changes with no fault, such as Helm's revision, is no defect of a rerun.
+RUN_TWICE = Scenario("run-twice", (*_START, RunAgain(), Settle(), *_DELETE))
 
 DRIVER_FAILS = _named(
     Scenario("driver-fails", (*_RUN_JOB, *_HOLD, EndDriver(failed=True), Rest()), rerun=True)

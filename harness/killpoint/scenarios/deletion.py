@@ -1,33 +1,45 @@
-"""Moves that end a job's life: delete the root, and see what goes with it."""
+"""Moves that end a job's life: delete the roots, and see what goes with them."""
 
 from dataclasses import dataclass
-from functools import partial
 
+from killpoint.base.errors import Unanswerable
 from killpoint.checks import finalizers
 from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import owners
-from killpoint.model.history import END, State
+from killpoint.model.history import State
 from killpoint.node.flavors import FLAVORS
-from killpoint.scenarios import cleanup
-from killpoint.scenarios.quiescence import come_to_rest
-from killpoint.schedulers.base import Scheduler
+from killpoint.scenarios import clients
 from killpoint.testbed.sandbox import Sandbox
-from killpoint.trial.trial import PATIENCE, Trial
+from killpoint.trial import roots, teardown
+from killpoint.trial.trial import Trial
+from killpoint.trial.waiter import CLUSTER_SECONDS
 
 _PROBE_BESIDE_LEAK = 2.0
 
 
+def add_roots(trial: Trial) -> bool:
+    """Whether there were any further ones."""
+    for root in (found := roots.further(trial.history)):
+        trial.recorder.record(e.Root(uid=objects.uid(root)))
+    return bool(found)
+
+
 @dataclass(frozen=True)
-class DeleteRoot:
+class DeleteRoots:
     def play(self, trial: Trial) -> None:
-        trial.keep_evidence()
-        if trial.job.cleanup:
-            cleanup.run(trial)
-        else:
-            for root in trial.find("root"):
-                trial.remove(root, planned=True)
-        trial.recorder.act("delete-root")
-        trial.catch_up()  # or nothing would seem due for collection yet
+        history = trial.history
+        teardown.keep_logs(trial)
+        if not history.job.cleanup:
+            add_roots(trial)
+            for root in trial.controls.find("root"):
+                trial.controls.remove(root, planned=True)
+        # After a fault it may well miss something that was never made. What remains is what counts.
+        elif (status := clients.run_command(trial, e.CLEANUP, history.job.cleanup)) and not history.faults:
+            raise Unanswerable(f"the clean-up command exited with status {status} after the clean run")
+        trial.recorder.record(e.RootsDeleted())
+        trial.waiter.catch_up()  # or nothing would seem due for collection yet
 
 
 @dataclass(frozen=True)
@@ -35,75 +47,60 @@ class AwaitCollection:
     """Wait until nothing remains or what remains will stay, and see whether the queue has room again."""
 
     def play(self, trial: Trial) -> None:
-        history = trial.history
+        history, waiter, baseline = trial.history, trial.waiter, trial.history.baseline
 
-        def collected(state: State) -> bool:
-            return not owners.Graph(history, state).doomed()
+        def is_collected(state: State) -> bool:
+            return not _due(trial, state)
 
-        if _is_stuck(trial):
-            return trial.mark(END)
-        if history.state() and not (trial.subject.running or trial.testbed.cluster.has_small_nodes):
-            trial.make_way()  # all that is left is to wait, and no real node is kept from others
-        is_clear = trial.wait(lambda state: not state, history.settle)
-        come_to_rest(trial, END)
-        for scheduler in trial.sandbox.schedulers:
-            probe(trial, scheduler, "probe", is_clear=is_clear)
-        trial.catch_up()
-        trial.wait(collected, history.settle)  # a scheduler can make a placeholder for a pod that is gone
-        return trial.mark(END)
-
-
-def _is_stuck(trial: Trial) -> bool:
-    """Wait for the collector and for finalizers. True if all that is left to go waits for a finalizer."""
-    history, baseline = trial.history, trial.history.baseline
-    took = baseline.deletion_seconds if baseline else None
-
-    def waiting_for(state: State) -> set[str]:
-        graph, held = owners.Graph(history, state), finalizers.held(state)
-        found = set()
-        for uid in graph.doomed():
-            names = [
-                n
-                for each in ({uid} | graph.ancestors(state[uid])) & set(held)
-                for n in finalizers.owed(held[each])
-            ]
-            # Kueue is part of the cluster, and has the cluster's time unless it fails the clean run too.
-            is_clusters = took is not None and all(name.startswith("kueue.") for name in names)
-            found.add("finalizer" if names and not is_clusters else "cluster")
-        return found
-
-    def is_held() -> bool:
-        return bool(finalizers.held(history.state()))
-
-    if baseline is None:
-        return not trial.wait(lambda state: not waiting_for(state), PATIENCE + history.settle) and is_held()
-    # The clean run shows how long the subject's finalizers take. Behind one there may be another.
-    allowed = history.settle + 2 * (took or 0)
-    while trial.wait(lambda state: "cluster" not in waiting_for(state), PATIENCE):
-        if not waiting_for(state := history.state()):
-            return False
-        if not (held := set(finalizers.held(state))):
-            continue
-        if not trial.wait(partial(_lacks_any, held), allowed):
-            break
-    return is_held()
+        waiter.until(is_collected, CLUSTER_SECONDS)
+        # Once a client has exited, a finalizer is some other controller's. The clean run shows its speed.
+        allowed = history.job.times.settle
+        if finalizers.held(history.state()):
+            allowed += 2 * (baseline.deletion_seconds or 0) if baseline else CLUSTER_SECONDS
+        waiter.for_phase(e.END, settle=allowed)
+        waiter.until(is_collected, CLUSTER_SECONDS)
+        if not finalizers.held(state := history.state()) and probe(trial, e.END, is_clear=not state):
+            waiter.catch_up()
+            waiter.until(is_collected, allowed)  # a scheduler can make a placeholder for a pod that is gone
+        waiter.mark(e.END)
 
 
-def _lacks_any(held: set[str], state: State) -> bool:
-    return not held <= set(finalizers.held(state))
+def _due(trial: Trial, state: State) -> bool:
+    """Whether the cluster itself has anything left to remove, which does not wait for the subject."""
+    baseline = trial.history.baseline
+    graph, held = owners.Graph(trial.history, state), finalizers.held(state)
+    # Kueue is part of the cluster, and has the cluster's time unless it fails the clean run too.
+    trusts_kueue = baseline is None or baseline.deletion_seconds is not None
+    for uid in graph.doomed():
+        holding = ({uid} | graph.ancestors(state[uid])) & held.keys()
+        if all(
+            trusts_kueue and name.startswith("kueue.")
+            for each in holding
+            for name in finalizers.owed(held[each])
+        ):
+            return True
+    return False
 
 
-def probe(trial: Trial, scheduler: Scheduler, what: str, *, is_clear: bool) -> None:
+def probe(trial: Trial, phase: str, *, is_clear: bool) -> bool:
     """Record whether a job that needs the whole queue starts. It is expected to where nothing is left."""
-    seconds = PATIENCE if is_clear else _PROBE_BESIDE_LEAK
-    admitted = trial.sandbox.has_room(
-        scheduler, seconds, trial.testbed.pace, lambda o: trial.history.given.append(objects.uid(o))
-    )
-    if control := is_clear and not admitted:  # tells a queue that is held from a scheduler that is stuck
-        fresh = Sandbox(trial.testbed.cluster, [scheduler])
-        try:
-            fresh.open(FLAVORS[0])
-            control = fresh.has_room(scheduler, seconds, trial.testbed.pace, lambda _: None)
-        finally:
-            fresh.close()
-    trial.recorder.act(what, scheduler=scheduler.name, admitted=admitted, seconds=seconds, control=control)
+    seconds, clock = CLUSTER_SECONDS if is_clear else _PROBE_BESIDE_LEAK, trial.testbed.clock
+
+    def give(obj: Object) -> None:
+        trial.recorder.record(e.Given(uid=objects.uid(obj), origin="harness"))
+
+    schedulers = () if trial.history.job.bystander else trial.sandbox.schedulers  # that job has some of it
+    for scheduler in schedulers:
+        admitted = trial.sandbox.has_room(scheduler, seconds, clock, give)
+        if control := is_clear and not admitted:  # tells a queue that is held from a scheduler that is stuck
+            fresh = Sandbox(trial.testbed.cluster, [scheduler])
+            try:
+                fresh.open(FLAVORS[0])
+                control = fresh.has_room(scheduler, seconds, clock, lambda _: None)
+            finally:
+                fresh.close()
+        probed = e.Probed(
+            phase=phase, scheduler=scheduler.name, admitted=admitted, seconds=seconds, control=control
+        )
+        trial.recorder.record(probed)
+    return bool(schedulers)

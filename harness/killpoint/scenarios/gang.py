@@ -3,15 +3,16 @@
 import time
 from dataclasses import dataclass
 
-from killpoint.base.errors import UsageError
-from killpoint.checks import placeholders, recovery_order
+from killpoint.base.errors import Unanswerable, UsageError
+from killpoint.checks import placeholders
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import gangs
-from killpoint.model.history import RECOVERED, State
+from killpoint.model.history import State
 from killpoint.scenarios.lifecycle import require_images
-from killpoint.scenarios.quiescence import come_to_rest
-from killpoint.trial.trial import PATIENCE, Trial, Unanswerable
+from killpoint.trial.trial import Trial
+from killpoint.trial.waiter import CLUSTER_SECONDS
 
 _GAP = 1.1  # creation times have whole seconds
 _LATE_IN_A_SECOND = 0.75
@@ -25,14 +26,16 @@ class EndDriver:
     failed: bool
 
     def play(self, trial: Trial) -> None:
-        drivers = set(map(objects.uid, trial.find("driver")))
-        lost = trial.testbed.pace.lost
-        (trial.fail if self.failed else trial.delete)("driver")
-        trial.wait(lambda state: all(objects.finished(state[uid]) for uid in drivers & set(state)), PATIENCE)
-        seconds = placeholders.LIMIT + trial.history.settle
-        trial.wait(lambda state: not trial.history.cast(state, "placeholders"), seconds)
-        if slowed := round(trial.testbed.pace.lost - lost, 1):
-            trial.recorder.act("slowed", seconds=slowed)
+        drivers = set(map(objects.uid, trial.controls.find("driver")))
+        lost = trial.testbed.clock.lost
+        (trial.controls.fail if self.failed else trial.controls.delete)("driver")
+        trial.waiter.until(
+            lambda state: all(objects.finished(state[uid]) for uid in drivers & set(state)), CLUSTER_SECONDS
+        )
+        seconds = placeholders.LIMIT + trial.history.job.times.settle
+        trial.waiter.until(lambda state: not trial.history.with_role(state, "placeholders"), seconds)
+        if slowed := round(trial.testbed.clock.lost - lost, 1):
+            trial.recorder.record(e.Slowed(seconds=slowed))
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class CreateGangs:
     executors: bool = True
 
     def play(self, trial: Trial) -> None:
-        first = len(trial.history.did("create-gang"))
+        first = len(trial.history.of(e.GangCreated))
         numbers = range(first, first + self.count)
         if self.tied:
             made = [_tied(trial, number) for number in numbers]
@@ -57,8 +60,8 @@ class CreateGangs:
             made = [_complete(trial, *gang) for gang in waiting]
         for pods in made:
             members = list(map(objects.uid, pods))
-            trial.recorder.act("create-gang", members[0], members=members, tied=self.tied)
-        trial.catch_up()
+            trial.recorder.record(e.GangCreated(uid=members[0], members=members, tied=self.tied))
+        trial.waiter.catch_up()
 
 
 def _tied(trial: Trial, number: int) -> list[Object]:
@@ -70,8 +73,8 @@ def _tied(trial: Trial, number: int) -> list[Object]:
         pods = _complete(trial, _put(trial, driver), executors)
         if len({pod["metadata"]["creationTimestamp"] for pod in pods[:2]}) == 1 or not tries_left:
             break
-        trial.api.discard(pods)
-        trial.recorder.deleted("Pod", trial.history.namespace)
+        trial.testbed.cluster.api.discard(pods)
+        trial.lag.expect_deletion("Pod", trial.history.namespace)
     return pods
 
 
@@ -82,9 +85,9 @@ def _complete(trial: Trial, driver: Object, executors: list[Object]) -> list[Obj
 
 
 def _read(trial: Trial, number: int) -> tuple[Object, list[Object]]:
-    path = trial.job.gang
+    path = trial.history.job.gang
     assert path
-    pods = trial.read(path, id=f"{trial.history.namespace}-{number}")
+    pods = trial.workload.read(path, id=f"{trial.history.namespace}-{number}")
     drivers = [pod for pod in pods if gangs.task_groups(pod) and trial.history.plays(pod, "driver")]
     if len(drivers) != 1 or not all(objects.is_pod(pod) and gangs.application(pod) for pod in pods):
         raise UsageError(
@@ -97,8 +100,7 @@ def _read(trial: Trial, number: int) -> tuple[Object, list[Object]]:
 
 
 def _put(trial: Trial, pod: Object) -> Object:
-    assert trial.job.gang
-    return trial.put(pod, trial.job.gang)
+    return trial.workload.put(pod, trial.history.job.gang)
 
 
 @dataclass(frozen=True)
@@ -106,30 +108,11 @@ class AwaitMembers:
     """Wait until every gang runs."""
 
     def play(self, trial: Trial) -> None:
-        members = [uid for made in trial.history.did("create-gang") for uid in made.detail["members"]]
+        members = [uid for made in trial.history.of(e.GangCreated) for uid in made.members]
 
         def running(state: State) -> bool:
             require_images(state[uid] for uid in members if uid in state)
             return all(uid in state and objects.phase(state[uid]) == "Running" for uid in members)
 
-        if not trial.wait(running, PATIENCE):
-            raise Unanswerable(f"the gangs' pods were not all running after {PATIENCE:g} s")
-
-
-@dataclass(frozen=True)
-class AwaitRecovery:
-    def play(self, trial: Trial) -> None:
-        history = trial.history
-        come_to_rest(trial, RECOVERED)
-
-        def progress() -> tuple[int, int]:
-            return len(history.writes()), len(history.lives())  # the proxy may not see its writes
-
-        # The time allowed runs from the last placeholder: a recoverer that is still making them is not done.
-        for _ in range(int(PATIENCE)):
-            before = progress()
-            whole = trial.wait(lambda state: recovery_order.whole(history, state), history.settle)
-            if whole or before == progress():
-                break
-        trial.catch_up()
-        trial.mark(RECOVERED)
+        if not trial.waiter.until(running, CLUSTER_SECONDS):
+            raise Unanswerable(f"the gangs' pods were not all running after {CLUSTER_SECONDS:g} s")

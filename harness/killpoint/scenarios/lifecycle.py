@@ -1,17 +1,20 @@
 """Moves of a job's life: start, settle, finish."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from killpoint.base.errors import UsageError
+from killpoint.base.errors import Unanswerable
 from killpoint.checks import quota
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model.history import END, FINISHED, SETTLED, State
-from killpoint.scenarios.deletion import probe
-from killpoint.scenarios.quiescence import CALM_CLEAN, await_order, come_to_rest
-from killpoint.trial import diagnosis, roots
-from killpoint.trial.trial import PATIENCE, Trial, Unanswerable
+from killpoint.model import events as e
+from killpoint.model.history import State
+from killpoint.scenarios import clients
+from killpoint.scenarios.deletion import add_roots, probe
+from killpoint.trial import diagnosis
+from killpoint.trial.trial import Trial
+from killpoint.trial.waiter import CLUSTER_SECONDS, PAUSE
 
 
 def require_images(pods: Iterable[Object]) -> None:
@@ -24,15 +27,7 @@ def require_images(pods: Iterable[Object]) -> None:
 
 
 def running(trial: Trial, state: State, role: str) -> bool:
-    return any(objects.phase(pod) == "Running" for pod in trial.history.cast(state, role))
-
-
-def _has_started(trial: Trial, state: State) -> bool:
-    """Whether the driver runs, or has got as far as it will. A finisher comes later, if there is one."""
-    drivers = trial.history.cast(state, "finisher")
-    return running(trial, state, "finisher") or any(
-        objects.finished(p) or objects.pull_failure(p) for p in drivers
-    )
+    return any(objects.phase(pod) == "Running" for pod in trial.history.with_role(state, role))
 
 
 @dataclass(frozen=True)
@@ -40,11 +35,15 @@ class Start:
     """Start the subject, and wait until an operator listens."""
 
     def play(self, trial: Trial) -> None:
-        trial.subject.start()
-        if trial.job.is_operator:
-            trial.wait(lambda _: trial.subject.connected or not trial.subject.running, PATIENCE)
-            if not trial.subject.running:
-                raise Unanswerable(diagnosis.exited(trial.history, trial.proxy.unauthorized))
+        subject, history = trial.subject, trial.history
+        if not subject.running:
+            subject.start()
+        if history.job.is_operator:
+            trial.waiter.until(lambda _: subject.connected or not subject.running, CLUSTER_SECONDS)
+            if not history.plan:  # what it asks for while there is no job shows its leader election
+                trial.waiter.for_silence(PAUSE / 4)
+            if not subject.running:
+                raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,7 @@ class Submit:
     """Give an operator its workload. A client brings its own."""
 
     def play(self, trial: Trial) -> None:
-        if trial.job.apply:
-            trial.submit()
+        trial.workload.submit()
 
 
 @dataclass(frozen=True)
@@ -67,59 +65,32 @@ class Settle:
     """Let the subject start the job. Ownership is judged on the state that follows."""
 
     def play(self, trial: Trial) -> None:
-        job, history, subject = trial.job, trial.history, trial.subject
-        if not job.is_operator and "watches-driver" not in job.features:
-            _await_exit(trial)
-        elif not trial.faults and (job.roles.driver or job.roles.finisher):
-            trial.wait(lambda state: _has_started(trial, state) or not subject.running, PATIENCE)
-        come_to_rest(trial, SETTLED)
-        if not trial.faults:
-            if problem := diagnosis.of_clean_run(history, trial.proxy.unauthorized):
-                raise Unanswerable(problem)
-            if not history.roots and (job.root or not job.cleanup):
-                _choose_root(trial)
-        await_order(trial, owners=subject.running and not job.cleanup)  # it may yet add an owner
-        trial.mark(SETTLED)
+        history, job, subject = trial.history, trial.history.job, trial.subject
+        while True:
+            if not job.is_operator and "watches-driver" not in job.features:
+                clients.await_exit(trial)
+            trial.waiter.for_phase(e.SETTLED, partial(_unstarted, trial))
+            if clients.ask_outcome(trial) is not False or job.is_operator or not subject.may_rerun:
+                break
+            subject.start()
+        if not history.faults and (problem := diagnosis.of_clean_run(history, trial.proxy.unauthorized)):
+            raise Unanswerable(problem)
+        if add_roots(trial) and subject.alive:  # it may yet add an owner
+            trial.waiter.for_phase(e.SETTLED, is_again=True)
+        trial.waiter.mark(e.SETTLED)
 
 
-def _await_exit(trial: Trial) -> None:
-    """A client that stays to follow its pods is waiting for them to end, so they are completed."""
+def _unstarted(trial: Trial, state: State) -> Iterator[str]:
     history, subject = trial.history, trial.subject
-    completed: set[str] = set()
-    writes, made = 0, 0
-    while not trial.wait(lambda _: not subject.running, CALM_CLEAN):
-        if trial.recorder.now() - history.did("start")[-1].at > history.timeout:
-            raise trial.hung("did not exit")
-        is_following = bool(history.requests) and not history.requests[-1].alias
-        if is_following and writes == len(history.writes()):
-            for uid, pod in history.state().items():
-                if uid not in completed and _can_complete(
-                    trial, pod, is_growing=made < len(trial.recorder.latest)
-                ):
-                    completed.add(uid)
-                    trial.finish(pod, failed=False)
-        writes, made = len(history.writes()), len(trial.recorder.latest)
-
-
-def _can_complete(trial: Trial, pod: Object, *, is_growing: bool) -> bool:
-    if not objects.is_pod(pod) or trial.history.plays(pod, "placeholders"):
-        return False
-    # A real pod takes a while to start, and the client may be waiting for just that.
-    # So does one whose gang the scheduler is still making.
-    is_starting = (trial.testbed.cluster.pods_start_slowly or is_growing) and objects.phase(pod) == "Pending"
-    return not is_starting or bool(objects.pull_failure(pod))
-
-
-def _choose_root(trial: Trial) -> None:
-    history = trial.history
-    made = [trial.recorder.latest[uid] for uid in history.made() if uid in trial.recorder.latest]
-    kept = [v.object for v in made if not (v.deleted or objects.terminating(v.object))]
-    try:  # a pod that the subject has deleted again is the root only if nothing else can be
-        root = roots.choose(kept, trial.job.root, "the clean run made")
-    except UsageError:
-        root = roots.choose([v.object for v in made], trial.job.root, "the clean run made")
-    history.roots.append(objects.uid(root))
-    history.root_alias = history.alias(root)
+    if subject.alive and not subject.running:
+        yield "the end of its other processes"
+    if subject.running and not history.faults:
+        if not history.made():
+            yield "a first object"
+        if history.job.roles.driver or history.job.roles.finisher:
+            pods = history.with_role(state, "finisher")
+            if not any(objects.phase(p) != "Pending" or objects.pull_failure(p) for p in pods):
+                yield "a driver that runs"
 
 
 @dataclass(frozen=True)
@@ -131,19 +102,21 @@ class Await:
 
     def play(self, trial: Trial) -> None:
         def arrived(state: State) -> bool:
-            require_images(trial.history.cast(state, self.role) if self.running else ())
+            require_images(trial.history.with_role(state, self.role) if self.running else ())
             return (
                 running(trial, state, self.role)
                 if self.running
-                else bool(trial.history.cast(state, self.role))
+                else bool(trial.history.with_role(state, self.role))
             )
 
-        if not trial.wait(arrived, PATIENCE):
-            if not (found := trial.find(self.role)):
-                hint = "The clean run has one" if trial.faults else "Is its selector right?"
-                raise Unanswerable(f"no pod had the role {self.role} after {PATIENCE:g} s. {hint}")
+        if not trial.waiter.until(arrived, CLUSTER_SECONDS):
+            if not (found := trial.controls.find(self.role)):
+                hint = "The clean run has one" if trial.history.faults else "Is its selector right?"
+                raise Unanswerable(f"no pod had the role {self.role} after {CLUSTER_SECONDS:g} s. {hint}")
             why = next((c["message"] for c in found[0]["status"].get("conditions", ()) if "message" in c), "")
-            raise Unanswerable(f"the {self.role} was not running after {PATIENCE:g} s. {why}".rstrip(". "))
+            raise Unanswerable(
+                f"the {self.role} was not running after {CLUSTER_SECONDS:g} s. {why}".rstrip(". ")
+            )
 
 
 @dataclass(frozen=True)
@@ -153,29 +126,30 @@ class Finish:
     failed: bool
 
     def play(self, trial: Trial) -> None:
-        history = trial.history
-        if not trial.wait(lambda state: running(trial, state, "finisher"), history.settle):
-            trial.recorder.act("unreached")
-            return
-        trial.recorder.act("finish")
-        pods = [pod for pod in trial.find("finisher") if objects.phase(pod) == "Running"]
+        history, waiter = trial.history, trial.waiter
+        if not waiter.until(lambda state: running(trial, state, "finisher"), history.job.times.settle):
+            return trial.recorder.record(e.FinishUnreached())
+        trial.recorder.record(e.FinishBegan())
+        pods = [pod for pod in trial.controls.find("finisher") if objects.phase(pod) == "Running"]
         for pod in pods:
-            trial.finish(pod, failed=self.failed, planned=True)
+            trial.controls.finish(pod, failed=self.failed, planned=True)
         uids = set(map(objects.uid, pods))
-        trial.wait(lambda state: all(objects.finished(state[uid]) for uid in uids & set(state)), PATIENCE)
-        come_to_rest(trial, FINISHED)
-        await_order(trial)
-        for scheduler in trial.sandbox.schedulers if quota.idle_holders(history, history.state()) else ():
-            probe(trial, scheduler, "probe-finished", is_clear=False)
-        trial.mark(FINISHED)
+        waiter.until(
+            lambda state: all(objects.finished(state[uid]) for uid in uids & set(state)), CLUSTER_SECONDS
+        )
+        waiter.for_phase(e.FINISHED)
+        clients.ask_outcome(trial)
+        if quota.idle_holders(history, history.state()):
+            probe(trial, e.FINISHED, is_clear=False)
+        return waiter.mark(e.FINISHED)
 
 
 @dataclass(frozen=True)
 class Rest:
     """Let the subject react, and mark the state that follows."""
 
-    mark: str = END
+    mark: str = e.END
 
     def play(self, trial: Trial) -> None:
-        come_to_rest(trial, self.mark)
-        trial.mark(self.mark)
+        trial.waiter.for_phase(self.mark)
+        trial.waiter.mark(self.mark)

@@ -15,7 +15,7 @@ from killpoint.base import loop
 _BEAT = 0.05
 _LATE = 0.05
 SLOWEST = 0.2
-TICK, LONG_TICK = 0.05, 0.5
+TICK, LONG_TICK = 0.05, 0.25
 _STRETCHED = 10.0
 
 
@@ -56,30 +56,19 @@ class Clock:
 
 
 class Stopwatch:
-    """The times of one wait."""
+    """Sorts the time of one wait into that in which the subject was idle, and that in which it worked."""
 
-    def __init__(self, pace: Clock, limit: float) -> None:
-        self.idle = 0.0  # that the subject was given, and did not use
-        self.quiet = 0.0  # the same, since anything last changed
-        self._pace = pace
-        self._deadline = time.monotonic() + limit
+    def __init__(self, clock: Clock) -> None:
+        self.idle = self.worked = 0.0
+        self._clock = clock
 
-    @property
-    def tick(self) -> float:
-        return TICK if self.idle < _STRETCHED else LONG_TICK
-
-    def is_overdue(self) -> bool:
-        return time.monotonic() > self._deadline
-
-    def count(self, passed: float, *, held: bool, busy: Callable[[], bool]) -> None:
-        """`held` is whether a fault keeps the subject from its work."""
-        rate = self._pace.rate
-        if held:
-            given = self.quiet = 0.0
-        elif rate and not busy():
-            # What is left of a long wait is for the subject's timers. A long tick means that we starved.
-            given = (1 if self.idle > _STRETCHED else rate) * min(passed, 2 * self.tick)
-            self.idle, self.quiet = self.idle + given, self.quiet + given
-        else:
-            given = passed * max(rate, SLOWEST)
-        self._deadline += passed - given  # it was not the subject that was slow
+    def count(self, passed: float, tick: float, busy: Callable[[], bool]) -> float:
+        """Returns the idle part. `tick` is how long it was meant to be."""
+        rate = self._clock.rate
+        if not rate or busy():
+            self.worked += passed * max(rate, SLOWEST)
+            return 0
+        # What is left of a long wait is for the subject's timers. An overlong tick means that we starved.
+        idle = (1 if self.idle > _STRETCHED else rate) * min(passed, 2 * tick)
+        self.idle += idle
+        return idle

@@ -10,10 +10,8 @@ from killpoint.kube import objects
 from killpoint.kube.api import AsyncApi, Resource
 from killpoint.kube.informer import Informer
 from killpoint.kube.objects import Object
-from killpoint.model import steps
 
 _EVENTS = {("", "events"), ("events.k8s.io", "events")}
-_LEASES = {("coordination.k8s.io", "leases")}
 _AT_ONCE = 6
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -24,7 +22,9 @@ def _key(resource: Resource) -> tuple[str, str]:
 
 
 def _pattern(obj: Object) -> str:
-    return steps.pattern(obj["kind"], objects.name(obj), objects.namespace(obj) or "/")
+    """What a cluster puts in every namespace may end in a random part, as `builder-token-x7k2p` does."""
+    name = objects.name(obj).replace(objects.namespace(obj) or "/", "{id}")
+    return f"{obj['kind']}/{name.rpartition('-')[0] or name}/{len(name)}"
 
 
 class Sink(Protocol):
@@ -53,10 +53,9 @@ class _Follower:
 class Observer:
     """Lives on the loop."""
 
-    def __init__(self, api: AsyncApi, empty: str | None = None, *, leases: bool = True) -> None:
+    def __init__(self, api: AsyncApi, empty: str | None = None) -> None:
         """Nobody uses the namespace `empty`, so it shows what this cluster puts in every one."""
         self._empty = empty
-        self._unwatched = _EVENTS if leases else _EVENTS | _LEASES
         self._defaults: set[str] = set()  # the name patterns of what is in `empty`
         self._api = api
         self._watches: dict[tuple[str, str], tuple[_KindInformer, asyncio.Task[None]]] = {}
@@ -86,7 +85,7 @@ class Observer:
         listed, all_listed = {}, asyncio.Event()
         for resource in await self._api.discover():
             key = _key(resource)
-            if resource.watchable and key not in self._unwatched and key not in self._watches:
+            if resource.watchable and key not in _EVENTS and key not in self._watches:
                 informer = _KindInformer(self, resource, all_listed)
                 listed[key] = informer.listed
                 self._watches[key] = informer, asyncio.create_task(informer.run())

@@ -1,9 +1,10 @@
 """What isolates a trial: a namespace, a queue with each scheduler, and clean-up of both."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from killpoint.clusters.base import Cluster
+from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.schedulers.base import Scheduler
 from killpoint.testbed.clock import Clock
@@ -24,22 +25,24 @@ class Sandbox:
         for scheduler in self.schedulers:
             self.queues += scheduler.create_queue(self.name, flavor)
 
-    def place(self, obj: Object) -> Object:
-        """Put a manifest that names no namespace into this one."""
-        if self._api.resource(obj["apiVersion"], obj["kind"]).namespaced:
-            obj["metadata"].setdefault("namespace", self.name)
+    def place(self, obj: Object, moved: Collection[str] = ()) -> Object:
+        """Put a manifest into this namespace, if it names none or one of `moved`."""
+        if not self._api.resource(obj["apiVersion"], obj["kind"]).namespaced:
+            obj["metadata"].pop("namespace", None)
+        elif objects.namespace(obj) in ("", *moved):
+            obj["metadata"]["namespace"] = self.name
         return obj
 
     def has_room(
-        self, scheduler: Scheduler, seconds: float, pace: Clock, made: Callable[[Object], None]
+        self, scheduler: Scheduler, seconds: float, clock: Clock, made: Callable[[Object], None]
     ) -> bool:
         """Whether a second job that needs the whole queue is admitted. No status field says so reliably."""
         probe = self._api.create(self.place(scheduler.probe(self.name)))
         made(probe)
         try:
-            deadline = pace.now() + seconds
-            while not self._api.reaches(probe, scheduler.admitted, min(_LOOK, deadline - pace.now())):
-                if pace.now() > deadline:
+            deadline = clock.now() + seconds
+            while not self._api.reaches(probe, scheduler.admitted, min(_LOOK, deadline - clock.now())):
+                if clock.now() > deadline:
                     return False
             return True
         finally:

@@ -33,10 +33,10 @@ class Testbed:
         identity = cluster.proxy_identity()
         self.proxy_ca, self.proxy_tls = identity.ca.read_bytes(), identity.context()
 
-        self.observer = Observer(cluster.api.aio, cluster.empty_namespace, leases=False)
+        self.observer = Observer(cluster.api.aio, cluster.empty_namespace)
         try:
             loop.run(self.observer.refresh())
-            self.pace = Clock()
+            self.clock = Clock()
         except BaseException:  # nobody has this testbed yet, so nobody else would end its watches
             loop.run(self.observer.close())
             raise
@@ -124,7 +124,7 @@ class Testbed:
 
     def close(self) -> None:
         self.forks.close()
-        loop.run(self.pace.close())
+        loop.run(self.clock.close())
         loop.run(self.observer.close())
         for scheduler in self._schedulers.values():
             if not isinstance(scheduler, Unavailable):

@@ -7,6 +7,8 @@ def of_clean_run(history: History, unauthorized: int) -> str | None:
     if any(exit.code for exit in history.exits):
         return exited(history, unauthorized)
     subject = history.job.subject
+    if any(attempt.failed for attempt in history.attempts()):
+        return f"the outcome command reports failure after a clean run of {subject}"
     if not history.requests:
         return f"{subject} {_no_request(history, unauthorized)}"
     if history.job.has_program and not history.made():

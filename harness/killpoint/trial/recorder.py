@@ -1,44 +1,35 @@
-"""Builds a trial's history as it happens."""
+"""The one writer of a trial's history."""
 
-import functools
 import threading
 import time
-from collections import Counter
-from typing import Any
 
-from killpoint.base import loop
 from killpoint.kube import objects
-from killpoint.kube.api import Api
+from killpoint.kube.api import Resource
 from killpoint.kube.objects import Object
+from killpoint.model import events as e
 from killpoint.model import withholding
-from killpoint.model.history import Action, History, Request, Version
+from killpoint.model.history import History
 from killpoint.testbed.observer import Observer
-
-_ROUNDS = 10
+from killpoint.trial.repetition import Repetition
 
 
 class Recorder:
-    """The loop and the trial's thread both append. Neither ever removes, so there is no lock."""
+    """The loop, the trial's thread and a fault's thread all call it."""
 
-    def __init__(self, history: History, observer: Observer, api: Api) -> None:
+    def __init__(self, history: History, observer: Observer) -> None:
         self.history = history
-        self.latest: dict[str, Version] = {}
+        self.latest: dict[str, e.Version] = {}  # by UID, with no value withheld
+        self.first_request: dict[str, float] = {}  # by actor, since its last start
+        self.leader_leases: set[str] = set()
+        self.repetition = Repetition()
         self.changed = threading.Event()
-        self.activity = 0  # goes up with every write and every change
+        self.activity = 0  # goes up with everything but a read
         self._observer = observer
-        self._api = api
+        self._withholding = withholding.Withholding(history.namespace)
+        self._lock = threading.Lock()
         self._closed = False
         self._began = time.monotonic()
-        self._receipts: dict[str, int] = {}  # versions known to be stored, by UID
-        self._emptied: set[tuple[str, str]] = set()  # kinds and namespaces with a delete not yet confirmed
-        self._rounds: Counter[tuple[str, str, str]] = Counter()  # requests since anything new happened
-        self._changes: Counter[str] = Counter()  # by UID
-        self._circled_at = -1.0
         withholding.learn_job(history.job)
-
-    @functools.cached_property
-    def _withholding(self) -> withholding.Withholding:
-        return withholding.Withholding(self.history.namespace)
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 4)
@@ -47,118 +38,71 @@ class Recorder:
         self.activity += 1
         self.changed.set()
 
-    @property
-    def circling(self) -> bool:
-        """Whether an operator only repeats itself. It is never idle, and yet it has had its chance."""
-        return self._circled_at >= 0 and self.now() - self._circled_at < 1
+    def record(self, event: e.AnyEvent) -> None:
+        with self._lock:
+            event.at = self.now()
+            self.history.append(event)
+        if isinstance(event, e.Request):
+            self.first_request.setdefault(event.actor, event.at)
+            return self.repetition.heard(event)
+        if isinstance(event, e.Start):
+            self.first_request.pop(event.actor, None)
+        self.repetition.saw(event)
+        return self.touch()
 
-    def heard(self, request: Request) -> None:
-        self.history.requests.append(request)
-        key = request.verb, request.resource, request.name
-        if key not in self._rounds:
-            self._start_afresh()
-        self._rounds[key] += 1
-        if self._rounds[key] >= _ROUNDS and self.history.job.is_operator:
-            self._circled_at = request.at
-
-    def _start_afresh(self) -> None:
-        self._rounds, self._circled_at = Counter(dict.fromkeys(list(self._rounds), 0)), -1
+    def answered(self, request: e.Request, **outcome: object) -> None:
+        """A request is recorded when it arrives, and completed when it has its answer."""
+        with self._lock:
+            for field, value in outcome.items():
+                setattr(request, field, value)
+            self.history.revision += 1
 
     def observe(self, obj: Object, deleted: bool) -> None:
-        if last := self.latest.get(objects.uid(obj)):  # most of an object never changes, and is held once
+        uid = objects.uid(obj)
+        if obj["kind"] == "Lease" and objects.name(obj) in self.leader_leases:
+            return
+        if last := self.latest.get(uid):  # most of an object never changes, and is held once
             obj = obj | {key: part for key, part in last.object.items() if key in obj and obj[key] == part}
-        version = Version.model_construct(at=self.now(), deleted=deleted, object=obj)
+        elif self._observer.is_namespace_default(obj):
+            self.record(e.Given(uid=uid, origin="cluster"))
         if not self._closed:
-            self.history.versions.append(version.model_copy(update={"object": self._withholding.object(obj)}))
-        if objects.uid(obj) not in self.latest and self._observer.is_namespace_default(obj):
-            self.history.given.append(objects.uid(obj))
-        self._changes[objects.uid(obj)] += 1
-        if self._changes[objects.uid(obj)] <= _ROUNDS or deleted:  # more of them are a heartbeat
-            self._start_afresh()
-        self.latest[objects.uid(obj)] = version
+            self.record(e.Version.model_construct(deleted=deleted, object=self._withholding.object(obj)))
+        self.latest[uid] = e.Version.model_construct(deleted=deleted, object=obj)
         self.touch()
 
     def doubt(self, reason: str) -> None:
         if not self._closed and reason not in self.history.doubts:
-            self.history.doubts.append(reason)
-
-    def close(self) -> None:
-        """End the history. `alive` goes on following the cluster, for clean-up."""
-        self._closed = True
-
-    def act(self, what: str, uid: str = "", seen: int | None = None, **detail: Any) -> None:
-        seen = len(self.history.versions) if seen is None else seen
-        self.history.actions.append(Action(at=self.now(), what=what, seen=seen, uid=uid, detail=detail))
-        self._start_afresh()
-        self.touch()
-
-    def expect(self, obj: Object) -> None:
-        """Note a write of the harness's own, for `lag`."""
-        self._receipts[objects.uid(obj)] = int(objects.version(obj))
-
-    def adopt(self, obj: Object) -> None:
-        """Follow an object that the harness made outside the namespace."""
-
-        async def claim() -> None:
-            self._observer.claim(objects.uid(obj), self)
-
-        loop.run(claim())
-        self.expect(obj)
-
-    def deleted(self, kind: str, namespace: str) -> None:
-        self._emptied.add((kind, namespace))
-
-    def stored(self, request: Request) -> None:
-        """Note a write of the subject's, on the loop. What it creates anywhere is the trial's."""
-        if request.creates and request.namespace != self.history.namespace:
-            self._observer.claim(request.uid, self)
-        if request.verb.startswith("delete"):
-            self.deleted(request.kind, request.namespace)
-        elif not self._observer.watches(request.kind):
-            self.doubt(f"{request.resource} cannot be watched, so what became of it is unknown")
-        elif request.resource_version and (request.creates or request.uid in self.latest):
-            self._receipts[request.uid] = int(request.resource_version)
-
-    def lag(self) -> bool:
-        """Whether the watches have yet to show a write that is known to be stored."""
-        for uid, wanted in list(self._receipts.items()):
-            seen = self.latest.get(uid)
-            if seen is None or not (seen.deleted or int(objects.version(seen.object)) >= wanted):
-                return True
-        # The answer to a delete has no version to wait for, so ask what is there.
-        for kind, namespace in list(self._emptied):
-            self._emptied.discard((kind, namespace))
-            if self._shows_deleted(kind, namespace):
-                self._emptied.add((kind, namespace))
-                return True
-        return False
-
-    def _shows_deleted(self, kind: str, namespace: str) -> bool:
-        shown = [
-            obj
-            for obj in self.alive()
-            if obj["kind"] == kind and objects.namespace(obj) == namespace and not objects.terminating(obj)
-        ]
-        there: set[str] = set()
-        for api_version in {obj["apiVersion"] for obj in shown}:
-            listing = self._api.request("GET", self._api.resource(api_version, kind).path(namespace))
-            there |= {objects.uid(obj) for obj in listing["items"] if not objects.terminating(obj)}
-        return any(objects.uid(obj) not in there for obj in shown)
+            self.record(e.Doubt(reason=reason))
 
     def alive(self) -> list[Object]:
         return [version.object for version in list(self.latest.values()) if not version.deleted]
 
-    def resolve_owners(self) -> None:
-        """Store what checks need to know about owners from outside the trial."""
-        scopes = {f"{r.group}/{r.kind}": r.namespaced for r in self._api.aio.resources}
-        for version in list(self.history.versions):
-            for owner in objects.owners(version.object):
-                kind, uid = objects.group_kind(owner), owner["uid"]
-                if kind in scopes:
-                    self.history.namespaced[kind] = scopes[kind]
-                if uid in self.latest:
-                    continue
-                if kind in scopes and not self._observer.watches(owner["kind"]):
-                    self.history.outsiders[uid] = objects.namespace(version.object)
-                elif (namespace := self._observer.alive.get(uid)) not in (None, self.history.namespace):
-                    self.history.outsiders[uid] = namespace or ""
+    def resolve_owners(self, served: list[Resource]) -> None:
+        """Record what checks need to know about each owner's kind, and about owners outside the trial."""
+        history = self.history
+        kinds = {(each.api_version, each.kind) for each in history.of(e.OwnerKind)}
+        outside = {each.uid for each in history.of(e.OutsideOwner)}
+        for obj, owner in ((v.object, o) for v in history.versions[:] for o in objects.owners(v.object)):
+            key, uid = (owner["apiVersion"], owner["kind"]), owner["uid"]
+            if key in kinds and (uid in self.latest or uid in outside):
+                continue
+            # The collector's table of kinds has each one in lower case too.
+            found = next(
+                (r for r in served if r.api_version == key[0] and key[1] in (r.kind, r.kind.lower())), None
+            )
+            if found and key not in kinds:
+                kinds.add(key)
+                self.record(
+                    e.OwnerKind(
+                        api_version=key[0], kind=key[1], served_kind=found.kind, namespaced=found.namespaced
+                    )
+                )
+            is_unseen = found and not self._observer.watches(found.kind)
+            home = objects.namespace(obj) if is_unseen else self._observer.alive.get(uid)
+            if uid not in self.latest and home is not None and (is_unseen or home != history.namespace):
+                outside.add(uid)
+                self.record(e.OutsideOwner(uid=uid, namespace=home))
+
+    def close(self) -> None:
+        """Judging ends here. `alive` goes on following the cluster, for clean-up."""
+        self._closed = True

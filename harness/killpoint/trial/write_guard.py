@@ -3,6 +3,7 @@
 from killpoint.base.errors import ApiError
 from killpoint.kube import objects
 from killpoint.kube.api import AsyncApi
+from killpoint.model.events import Request
 from killpoint.proxy.wire import Call
 from killpoint.trial.recorder import Recorder
 
@@ -17,7 +18,7 @@ class WriteGuard:
         self._api = api
         self._recorder = recorder
 
-    async def __call__(self, call: Call) -> str | None:
+    async def forbids(self, call: Call) -> str | None:
         """Why a request is refused."""
         is_read = call.verb in ("get", "list", "watch") and call.subresource not in _REACH_INTO
         if is_read or call.group in _REVIEWS or self._is_home(call) or await self._is_harmless(call):
@@ -33,7 +34,11 @@ class WriteGuard:
 
     def _is_home(self, call: Call) -> bool:
         history = self._recorder.history
-        made = {request.name for request in history.made().values() if request.resource == "namespaces"}
+        made = {
+            request.name
+            for request in history.of(Request)
+            if request.creates and request.resource == "namespaces"
+        }
         is_own = (call.resource, call.name) == ("namespaces", history.namespace) and call.verb == "patch"
         return is_own or call.namespace in {history.namespace, *made}
 
@@ -45,7 +50,7 @@ class WriteGuard:
         if not call.name:
             return call.verb == "create"
         try:
-            found = await self._api.request("GET", f"{call.path_in(call.namespace)}/{call.name}")
+            found = await self._api.request("GET", call.object_path)
         except ApiError as error:
             return error.code == 404
         uid = objects.uid(found)

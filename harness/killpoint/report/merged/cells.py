@@ -8,7 +8,7 @@ from typing import NamedTuple
 from killpoint.report import grid, page, text
 from killpoint.report.merged.inputs import Input
 from killpoint.report.merged.model import Cause, Cell, State
-from killpoint.results import models
+from killpoint.results import findings
 from killpoint.results.models import TrialResult
 
 
@@ -25,7 +25,7 @@ def causes(entries: Sequence[Entry]) -> list[Cause]:
     # Ids are unique only within a run.
     numbered = [entry.trial.model_copy(update={"id": str(place)}) for place, entry in enumerate(entries)]
     found = []
-    for finding in models.findings(numbered):
+    for finding in findings.group(numbered):
         (run, trial), violation = entries[int(finding.trials[0])], finding.violation
         found.append(
             Cause(

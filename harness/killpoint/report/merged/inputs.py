@@ -13,7 +13,7 @@ from killpoint.base.errors import UsageError
 from killpoint.report import text
 from killpoint.report.merged import shards
 from killpoint.report.merged.model import EVIDENCE
-from killpoint.results import models
+from killpoint.results import findings
 from killpoint.results.models import Report
 from killpoint.results.store import Store
 
@@ -57,7 +57,7 @@ def _read(folder: Path) -> Input:
         raise UsageError(text.line(str(error))) from error
     if twice := [id for id, same in text.grouped(report.trials, lambda t: t.id).items() if same[1:]]:
         raise UsageError(text.line(f"{folder / 'report.json'} is damaged: two trials have the id {twice[0]}"))
-    report.findings = models.findings(report.trials)
+    report.findings = findings.group(report.trials)
     digest = hashlib.sha256(json.dumps(report.model_dump(), sort_keys=True).encode()).hexdigest()[:12]
     subject = re.sub(r"[^a-z0-9]+", "-", text.subjects(report).lower())[:40].strip("-")
     return Input(folder, report, f"{EVIDENCE}/{subject or 'run'}-{digest}")

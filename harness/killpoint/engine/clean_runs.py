@@ -1,0 +1,97 @@
+"""A sweep's trials with no fault, and what is measured from them."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import replace
+
+from killpoint.engine import baseline
+from killpoint.engine.pool import Played, TrialPool, is_heavy
+from killpoint.engine.sweep import Sweep
+from killpoint.model import events as e
+from killpoint.model import naming
+from killpoint.model.baseline import Profile
+from killpoint.model.history import History
+from killpoint.scenarios.catalog import RUN_TWICE
+
+CLOCK_TICK = 1.2  # seconds between two runs, so that a name or a field that holds the time differs
+_FURTHER = 3
+
+
+class CleanRuns:
+    def __init__(self, sweep: Sweep, pool: TrialPool, profile: Profile) -> None:
+        self._sweep = sweep
+        self._pool = pool
+        self._blank = replace(sweep.blank(), profile=profile)
+        self._attempts = 0
+        self._controls: list[History] = []
+        self.runs: dict[Played, History] = {}  # those that gave an answer, and the first in any case
+        self.names = dict(profile.names)
+        self.further_names: naming.Names = {}  # of objects that only a fault brings about
+        self.learnt = self._blank  # the blank history of a trial with faults
+        self.varying: list[str] = []
+        self.unswept: list[str] = []
+        self.doubts: list[str] = []
+
+    @property
+    def first(self) -> History:
+        return next(iter(self.runs.values()))
+
+    def begin(self) -> Played:
+        sweep, pool = self._sweep, self._pool
+        played = pool.first(sweep, self._blank)
+        if pool.history(sweep, played).of(e.LeftNamespace):
+            self._blank.profile = self._blank.profile.model_copy(update={"is_cluster_wide": True})
+            pool.keep_apart(sweep)
+            played = pool.first(sweep, self._blank)
+        self.runs[played] = pool.history(sweep, played)
+        self.measure()
+        return played
+
+    def start(self, lingers: Iterable[str] = ()) -> Future[Played]:
+        """One more, with what the first has shown of how to play it."""
+        self._attempts += 1
+        known = self.learnt.profile.model_copy(update={"names": {}})
+        attempt = ("lingers", *lingers) if lingers else self._attempts
+        return self._pool.trial(
+            self._sweep, replace(self._blank, profile=known, lingers=list(lingers)), (), attempt
+        )
+
+    def repeat(self, times: int = 0) -> None:
+        times = times or (1 if is_heavy(self.first) and not self._sweep.job.is_operator else 2)
+        futures = [self.start() for _ in range(times - 1)]
+        time.sleep(max(0, CLOCK_TICK - self.first.seconds))
+        found = self.wait_for([*futures, self.start()])
+        if any(run.doubts for run in found.values()) and not self._pool.takes_turns(self._sweep):
+            self._pool.keep_apart(self._sweep)  # two copies may need one port, or one file
+            self.doubts.clear()
+            found = self.wait_for([self.start() for _ in range(times)])
+        self.runs |= {played: run for played, run in found.items() if not run.doubts}
+        self.measure()
+
+    def wait_for(self, futures: Iterable[Future[Played]]) -> dict[Played, History]:
+        found = {future.result(): self._pool.history(self._sweep, future.result()) for future in futures}
+        self.doubts += [doubt for run in found.values() for doubt in run.doubts[:1]]
+        return found
+
+    def look_closer(self, lingered: Iterable[History]) -> None:
+        """Before a difference from a few clean runs is reported, see whether more of them differ too."""
+        sweep, twice = self._sweep, []
+        if sweep.scenario.rerun and sweep.scenario.life and not sweep.job.is_operator:
+            blank = replace(self.learnt, scenario=RUN_TWICE.name, baseline=None)
+            twice = [self._pool.trial(replace(sweep, scenario=RUN_TWICE), blank)]
+        self._controls = [run for run in lingered if not run.doubts]
+        self.repeat(1 if is_heavy(self.first) else _FURTHER)
+        self._controls += [run for f in twice if not (run := self._pool.history(sweep, f.result())).doubts]
+        self.measure()
+
+    def measure(self) -> None:
+        names = naming.learn([baseline.names_in(run) for run in self.runs.values()])
+        self.names = names if len(self.runs) > 1 else dict(self._blank.profile.names)
+        self.runs = {played: run.renamed(self.names) for played, run in self.runs.items()}
+        cleans, controls = list(self.runs.values()), [run.renamed(self.names) for run in self._controls]
+        plan, unswept = baseline.steps(cleans)
+        learnt, varying = baseline.learn(cleans, controls)
+        if not self._controls:  # a control is meant to differ
+            self.varying, self.unswept = varying, list(map(str, unswept))
+        self.learnt = replace(self._blank, profile=baseline.profile(cleans), plan=plan, baseline=learnt)

@@ -1,0 +1,22 @@
+"""What a subject itself said went wrong."""
+
+import re
+
+from killpoint.model.events import OTHER_ACTORS, Output
+from killpoint.model.history import History
+
+_ERROR = re.compile(r"error|exception|fail|fatal|panic", re.IGNORECASE)
+_LINES, _LENGTH = 40, 300
+
+
+def find(history: History, *, is_stuck: bool) -> str:
+    """One line from its last start, if that failed. One that `is_stuck` need not have exited."""
+    if not history.starts:
+        return ""
+    last = [a for a in history.attempts() if a.start is history.starts[-1]]
+    has_failed = any(attempt.failed and not attempt.exit.killed for attempt in last)
+    printed = (o for o in history.of(Output) if o.actor not in OTHER_ACTORS and o.at >= history.starts[-1].at)
+    lines = [line.strip() for output in printed for line in output.text.splitlines() if line.strip()]
+    errors = [line for line in lines[-_LINES:] if _ERROR.search(line) and not line.startswith("at ")]
+    chosen = errors or lines if has_failed else errors if is_stuck else []
+    return chosen[-1][:_LENGTH] if chosen else ""

@@ -1,0 +1,124 @@
+"""The objects of a job's own files: its set-up, an operator's workload, a gang."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from killpoint.base import loop
+from killpoint.base.errors import ApiError, UsageError
+from killpoint.install import manifests
+from killpoint.kube import objects
+from killpoint.kube.objects import Object
+from killpoint.model import naming
+from killpoint.model.events import Given, Root
+from killpoint.model.job import BLANKS
+from killpoint.testbed.sandbox import Sandbox
+from killpoint.testbed.testbed import Testbed
+from killpoint.trial import roots
+from killpoint.trial.outside import Outside
+from killpoint.trial.recorder import Recorder
+from killpoint.trial.watch_lag import WatchLag
+
+
+class Workload:
+    def __init__(
+        self, testbed: Testbed, sandbox: Sandbox, recorder: Recorder, lag: WatchLag, outside: Outside
+    ) -> None:
+        self._cluster = testbed.cluster
+        self._sandbox = sandbox
+        self._recorder = recorder
+        self._job = recorder.history.job
+        self._lag = lag
+        self._outside = outside
+        self.blanks = dict.fromkeys(BLANKS, sandbox.name)  # until the subject has its own
+
+    def read(self, path: Path, **blanks: str) -> list[Object]:
+        return manifests.read(path, self.blanks | blanks, self._cluster.site.program)
+
+    def _roots(self, **blanks: str) -> tuple[list[Object], list[Object]]:
+        """Those of an operator's manifest, and its other objects."""
+        if not self._job.apply:
+            return [], []
+        found = self.read(self._job.apply, **blanks)
+        chosen = roots.in_manifest(found, self._job.root, str(self._job.apply))
+        return chosen, [obj for obj in found if obj not in chosen]
+
+    @property
+    def root_kinds(self) -> set[str]:
+        return {root["kind"] for root in self._roots()[0]}
+
+    @cached_property
+    def moved(self) -> set[str]:
+        """Published examples say `namespace: default`. Their objects go to the trial's, unless that fails."""
+        if self._recorder.history.profile.is_cluster_wide:
+            return set()
+        return set(map(objects.namespace, self._roots()[0])) - {"", self._sandbox.name}
+
+    def set_up(self) -> None:
+        for path in self._job.setup:
+            for obj in self.read(path):
+                self._give(obj, path, "setup")
+
+    def submit(self) -> None:
+        chosen, others = self._roots()
+        for obj in others:
+            self._give(obj, self._job.apply, "input")
+        for root in chosen:
+            self._put_root(root)
+
+    def submit_again(self, old: Object) -> Object:
+        chosen = self._roots()[0]
+        same = (
+            r for r in chosen if (r["kind"], r["metadata"].get("name")) == (old["kind"], objects.name(old))
+        )
+        root = next(same, chosen[-1])
+        root["metadata"]["name"] = objects.name(old)
+        return self._put_root(root)
+
+    def submit_neighbour(self) -> None:
+        chosen, others = self._roots(id=naming.neighbour_id(self._sandbox.name))
+        for root, own in zip(chosen, self._roots()[0], strict=True):
+            if (name := root["metadata"].get("name")) and name == own["metadata"]["name"]:
+                root["metadata"]["name"] = f"bystander-{name}"
+        shared = self._roots()[1]
+        for obj in others:
+            self._give(obj, self._job.apply, "input" if obj in shared else "neighbour")
+        for root in chosen:
+            stored = self.put(root, self._job.apply, is_own=True)
+            self._recorder.record(Given(uid=objects.uid(stored), origin="neighbour"))
+
+    def _give(self, obj: Object, source: Path | None, origin: Literal["setup", "input", "neighbour"]) -> None:
+        self._recorder.record(Given(uid=objects.uid(self.put(obj, source)), origin=origin))
+
+    def _put_root(self, root: Object) -> Object:
+        stored = self.put(root, self._job.apply, is_own=True)
+        self._recorder.record(Root(uid=objects.uid(stored)))
+        return stored
+
+    def put(self, obj: Object, source: Path | None, *, is_own: bool = False) -> Object:
+        """Store an object. Outside the namespace all trials share it, unless its name is this trial's."""
+        cluster, home = self._cluster, self._sandbox.name
+        try:
+            obj = self._sandbox.place(obj, self.moved)
+            name, namespace = obj["metadata"].get("name"), objects.namespace(obj)
+            if namespace == home:
+                stored = cluster.api.apply(obj) if name else cluster.api.create(obj)
+            elif is_own or not name or home[2:] in name:
+                if namespace and is_own:
+                    cluster.create_namespace(namespace)
+                    loop.run(self._outside.follow(namespace))
+                stored = cluster.create(obj)
+                loop.run(self._outside.claim(objects.uid(stored)))
+            else:
+                if namespace and namespace in map(objects.namespace, self._roots()[0]):
+                    cluster.create_namespace(namespace)
+                return cluster.provide(obj)
+        except ApiError as error:
+            if 400 <= error.code < 500 or "typed patch" in str(error):
+                advice = ". Give its definition with --crd or --with." if "has no kind" in str(error) else ""
+                raise UsageError(
+                    f"{source}: the cluster refused its {obj['kind']}: {error}{advice}"
+                ) from error
+            raise
+        self._lag.expect_object(stored)
+        return stored
