@@ -6,6 +6,7 @@ import pytest
 from command import BIN, CORPUS, at, killpoint
 
 from killpoint import programs
+from killpoint.results.store import Store
 
 pytestmark = pytest.mark.spark
 
@@ -86,10 +87,10 @@ def test_it_follows_its_driver_to_the_end_through_the_proxy(tmp_path):
     )
     assert outcome.status == 0
     [clean] = outcome.trials(id="clean")
-    history = json.loads((tmp_path / "killpoint-runs" / "latest" / clean["history"]).read_text())
-    assert [(exit["code"], exit["killed"]) for exit in history["exits"]] == [(0, False)]
-    assert "watch" in {request["verb"] for request in history["requests"]}
-    assert "phase: Succeeded" in history["output"]
+    history = Store(tmp_path / "killpoint-runs" / "latest").history(clean["history"])
+    assert [(exit.code, exit.killed) for exit in history.exits] == [(0, False)]
+    assert "watch" in {request.verb for request in history.requests}
+    assert "phase: Succeeded" in history.output
 
 
 def test_a_missing_definition_is_named(tmp_path):

@@ -75,28 +75,32 @@ def test_a_failed_download(tmp_path):
         mirror.shutdown()
     assert outcome.status == 3
     assert len(outcome.errors) == 1
-    assert "cannot get etcd" in outcome.errors[0]
-    assert "--program etcd=PATH" in outcome.errors[0]
+    assert "cannot get kubectl" in outcome.errors[0]
+    assert "--program kubectl=PATH" in outcome.errors[0]
     assert (doctor.status, doctor.stdout.count("missing")) == (3, 5)
 
 
-def test_a_subject_that_hangs(tmp_path):
-    outcome = killpoint(tmp_path, "sweep", "--timeout", "2", "--", "sh", "-c", "echo waiting; sleep 600")
+@pytest.mark.parametrize(("script", "option"), [("true", "--patience"), ("kubectl get pods", "--timeout")])
+def test_a_subject_that_hangs(tmp_path, tools, script, option):
+    limits = ("--settle", 1, "--patience", 2, "--timeout", 2)
+    outcome = killpoint(
+        tmp_path, "sweep", *limits, "--", "sh", "-c", f"echo waiting; {script}; sleep 600", env=tools
+    )
     assert outcome.status == 3
     [trial] = outcome.trials()
     assert trial["verdict"] == "inconclusive"
-    assert "for 2 s and was stopped" in trial["reason"]
+    assert f"for 2 s and was stopped. If it needs longer, raise {option}" in trial["reason"]
     assert "| waiting" in outcome.stdout
 
 
-def test_a_scheduler_that_cannot_be_had_is_skipped_and_the_rest_runs(tmp_path, tools):
+def test_a_scheduler_that_cannot_be_had_gives_no_full_answer_and_the_rest_runs(tmp_path, tools):
     (tmp_path / "subject.yaml").write_text(
         f"name: mine\njobs:\n- {{name: a, command: {POD}, with: none}}\n"
         f"- {{name: b, command: {POD}, with: kueue@0.1.0}}"
     )
     env = tools | {"GOPROXY": "off"}
     plain = killpoint(tmp_path, "run", "owner-references", "--subject", "subject.yaml", env=env)
-    assert plain.status == 0
+    assert plain.status == 3
     assert len(plain.trials(job="a", verdict="pass")) == 3
     [skipped] = plain.trials(job="b")
     assert skipped["verdict"] == "skipped"

@@ -16,6 +16,8 @@ from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
 from killpoint.kube import objects
+from killpoint.model.events import Evidence
+from killpoint.results.store import Store
 from killpoint.schedulers.deployed import Deployed
 
 pytestmark = [
@@ -43,7 +45,7 @@ def kept_cluster(folder, *schedulers):
 
 
 def history(outcome, trial):
-    return json.loads((outcome.folder / "killpoint-runs" / "latest" / trial["history"]).read_text())
+    return Store(outcome.folder / "killpoint-runs" / "latest").history(trial["history"])
 
 
 def verdicts(outcome):
@@ -82,8 +84,9 @@ class TestSmoke:
         outcome = killpoint(tmp_path, "sweep", *options, "--", "sh", "-ec", script, env=env | tools)
         assert outcome.status == 0
         clean = history(outcome, outcome.trials(id="clean")[0])
-        assert clean["logs"] == {"driver.driver": "hello\n"}
-        assert any("Scheduled Pod driver" in event for event in clean["events"])
+        evidence = {each.source: each.text for each in clean.of(Evidence)}
+        assert "Scheduled Pod driver" in evidence.pop("Events")
+        assert evidence == {"driver.driver": "hello\n"}
 
     def test_a_restart_kills_the_schedulers_pod_unless_the_cluster_is_the_users(self, env, tmp_path):
         config = Path(env["KILLPOINT_STATE"], "kept-kind", "kubeconfig")
@@ -222,7 +225,7 @@ class TestSameVerdicts:
         assert outcome.status == 0
         assert {verdict for verdict, _ in verdicts(outcome).values()} == {"pass"}
         for trial in outcome.trials(scenario="driver-fails", faults=[]):
-            pods = [v["object"] for v in history(outcome, trial)["versions"] if v["object"]["kind"] == "Pod"]
+            pods = [v.object for v in history(outcome, trial).versions if v.object["kind"] == "Pod"]
             driver = [pod for pod in pods if pod["metadata"]["name"] == "pi-driver"][-1]
             [container] = driver["status"]["containerStatuses"]
             assert container["containerID"].startswith("containerd://")

@@ -17,6 +17,7 @@ from report_support import (
     Runs,
     accepted,
     edit_history,
+    events,
     every,
     mended,
     one,
@@ -115,13 +116,13 @@ def test_a_passing_trial_has_its_owners_its_changes_and_its_output(runs):
 
 
 def settings(history):
-    return next(v for v in history["versions"] if v["object"]["metadata"]["name"] == "settings")
+    return next(v for v in events(history, "version") if v["object"]["metadata"]["name"] == "settings")
 
 
 def test_a_selector_dropped_inside_a_template_is_shown_as_a_field(runs):
     def drop(history):
         first = settings(history)
-        history["versions"].append(second := copy.deepcopy(first))
+        history["events"].append(second := copy.deepcopy(first))
         for version, selector in ((first, {"pool": "large"}), (second, {})):
             pod = {"spec": {"containers": [], "nodeSelector": selector}}
             version["object"]["data"] = {"pod.json": json.dumps(pod)}
@@ -137,9 +138,9 @@ def test_a_pod_made_without_the_flavor_is_compared_with_the_flavor(runs):
         workload = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload"}
         workload["metadata"] = {"name": "w", "uid": "w", "resourceVersion": "1"}
         workload["status"] = {"admission": {"podSetAssignments": [{"flavors": {"cpu": "large"}}]}}
-        history["versions"].insert(0, {"at": 0, "deleted": False, "object": workload})
+        history["events"].insert(0, {"type": "version", "object": workload})
         detail = {"flavors": {"large": {"nodeLabels": {"pool": "large"}, "tolerations": [{"key": "gpu"}]}}}
-        history["actions"].append({"at": 0, "what": "read-flavors", "seen": 0, "detail": detail})
+        history["events"].append({"type": "flavors-read", **detail})
 
     def blame(report):
         [trial] = [trial for trial in report.trials if trial.id == "kill-after-2"]
@@ -157,16 +158,16 @@ def test_a_pod_made_without_the_flavor_is_compared_with_the_flavor(runs):
 
 def test_a_huge_history_is_cut_down_to_the_fault_and_the_orphan(runs):
     def swell(history):
-        write = next(request for request in history["requests"] if request["alias"])
-        history["requests"] += [write | {"at": n / 1e6, "alias": f"A/{n}", "uid": ""} for n in range(500)]
+        write = next(request for request in events(history, "request") if request["alias"])
+        history["events"] += [write | {"at": n / 1e6, "alias": f"A/{n}", "uid": ""} for n in range(500)]
         for n in range(200):  # each owns the next, in a cycle
             more = copy.deepcopy(settings(history))
             owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": f"c{n - 1}", "uid": f"u{(n - 1) % 200}"}
             more["object"]["metadata"] |= {"name": f"c{n}", "uid": f"u{n}", "ownerReferences": [owner]}
-            history["versions"].insert(0, more)
-        for action in history["actions"]:
-            action["seen"] += 200
-        history["output"] = "noise\n" * 50_000 + "last words"
+            history["events"].insert(0, more)
+        for mark in events(history, "mark"):
+            mark["seen"] += 200
+        history["events"].append({"type": "output", "text": "noise\n" * 50_000 + "last words"})
 
     store = runs.copy("run")
     edit_history(store, "kill-after-1", swell)

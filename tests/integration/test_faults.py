@@ -6,6 +6,7 @@ import pytest
 from shell_subjects import assert_inconclusive, findings, names, run
 
 from killpoint.kube import objects
+from killpoint.model import events as e
 from killpoint.process import reaper
 
 JOB = """
@@ -114,6 +115,6 @@ def test_restart_scheduler(sweep, history_of):
     ]
     assert findings(trial) == set()
     history = history_of(trial)
-    (restart,) = history.did("restart-scheduler")
+    (restart,) = history.of(e.SchedulerRestarted)
     assert history.writes()[1].at < restart.at < history.exits[0].at
-    assert history.mark("probe").detail["admitted"]
+    assert history.of(e.Probed)[-1].admitted

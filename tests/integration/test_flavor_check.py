@@ -1,13 +1,13 @@
 """flavor-persistence, on a history of the reference with real Kueue in which one fact is changed."""
 
 import pytest
-from shell_subjects import assert_inconclusive, causes, judge
+from shell_subjects import assert_inconclusive, causes, forget, judge
 
 from killpoint.base.paths import fixture
 from killpoint.config import subject_files
 from killpoint.engine.sweep import Sweep
 from killpoint.kube import objects
-from killpoint.model.history import END, Action
+from killpoint.model import events as e
 from killpoint.scenarios import catalog
 
 pytestmark = pytest.mark.schedulers
@@ -52,11 +52,9 @@ def test_a_pod_that_the_subject_deletes_is_restarted(history):
 
 def test_pods_may_go_once_a_fault_has_ended_the_job(history):
     last = versions(history, "executors")[-1]
-    history.versions.append(last.model_copy(update={"deleted": True}))
+    history.append(last.model_copy(update={"deleted": True}))
     assert causes(judge(history, CHECK)) == {"pod-restarted"}
-    history.actions.append(
-        Action(at=last.at, what="delete", seen=len(history.versions) - 1, uid=history.roots[0])
-    )
+    history.append(e.Deleted(at=last.at, seen=len(history.versions) - 1, uid=history.roots[0]))
     assert causes(judge(history, CHECK)) == set()
 
 
@@ -66,15 +64,16 @@ def never_admit(history):
 
 
 def empty_flavors(history):
-    history.mark("read-flavors").detail["flavors"]["killpoint-large"] = {}
+    history.of(e.FlavorsRead)[-1].flavors["killpoint-large"] = {}
 
 
 def make_nothing(history):
-    history.versions = [v for v in history.versions if not objects.pod_template(v.object)]
+    for version in [v for v in history.versions if objects.pod_template(v.object)]:
+        forget(history, e.Version, object=version.object)
 
 
 def stop_early(history):
-    history.actions.remove(history.mark(END))
+    forget(history, e.Mark, name=e.END)
 
 
 @pytest.mark.parametrize(

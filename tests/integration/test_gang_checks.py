@@ -3,16 +3,17 @@
 import secrets
 
 import pytest
-from shell_subjects import PRELUDE, assert_inconclusive, causes, judge
+from shell_subjects import PRELUDE, assert_inconclusive, causes, forget, judge
 
 from killpoint import faults
 from killpoint.base.paths import fixture
 from killpoint.engine.sweep import Sweep
 from killpoint.kube import objects
-from killpoint.model.history import END, RECOVERED, Action
+from killpoint.model import events as e
 from killpoint.model.job import Job
 from killpoint.scenarios import catalog
 from killpoint.scenarios.gang import CreateGangs
+from killpoint.trial.trial import Scenario
 
 KEY = "reference.killpoint.dev"
 ROLES = {"driver": "driver", "executors": "executor", "placeholders": "placeholder"}
@@ -21,8 +22,8 @@ hold() {{  # application number owner
   pod $1-hold-$2 "$3" "\"labels\":{{\"{KEY}/app-id\":\"$1\",\"{KEY}/role\":\"placeholder\"}},
     \"annotations\":{{\"{KEY}/task-group-name\":\"executor\"}}"; }}
 """
-ONE_GANG = catalog.Scenario("one-gang", (CreateGangs(1, tied=True), *catalog.TWO_TIED.moves[1:]))
-SPACED = catalog.Scenario("one-spaced", (CreateGangs(1), *catalog.TWO_TIED.moves[1:]))
+ONE_GANG = Scenario("one-gang", (CreateGangs(1, tied=True), *catalog.TWO_TIED.moves[1:]))
+SPACED = Scenario("one-spaced", (CreateGangs(1), *catalog.TWO_TIED.moves[1:]))
 RECOVER = 'app={id}-0; driver=$(ref pod $app-driver); hold $app 1 "$driver"; hold $app 2 "$driver"\n'
 
 
@@ -36,6 +37,7 @@ def play(shared_run, tools, tmp_path_factory):
             "command": ["sh", "-ec", PRELUDE + HOLD + script + "\nexec sleep 600"],
             "env": tools,
             "settle": 0.5,
+            "patience": 0.5,
             "gang": fixture("reference", "gang.yaml"),
             "roles": {role: f"{KEY}/role={value}" for role, value in ROLES.items()},
         }
@@ -74,11 +76,8 @@ def pods(history, role):
     return [version.object for version in history.versions if history.plays(version.object, role)]
 
 
-def forget(what):
-    def change(history):
-        history.actions = [action for action in history.actions if action.what != what]
-
-    return change
+def without(kind, **fields):
+    return lambda history: forget(history, kind, **fields)
 
 
 def annotate(role, key, value):
@@ -99,13 +98,13 @@ def lose_selector(history):
 
 
 def fail_driver(history):
-    history.actions.append(Action(at=0, what="fail", seen=0, uid=history.mark("create-gang").uid))
+    history.append(e.PodFailed(uid=history.of(e.GangCreated)[-1].uid))
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (forget(RECOVERED), "as far as a recovery"),
+        (without(e.Mark, name=e.RECOVERED), "as far as a recovery"),
         (annotate("driver", "task-groups", '[{"name":"executor","minMember":2}]'), "no placeholder was due"),
         (age_driver, "no executor was created in its driver's second"),
         (lose_selector, "no selector for `placeholders`"),
@@ -146,8 +145,8 @@ def test_placeholders_kept_after_deletion_fail(play):
 def test_a_release_is_timed_from_the_restart(released, history_of):
     assert causes(released) == set()
     history = history_of(released)
-    forget("slowed")(history)
-    history.mark("fail").at -= 60
+    forget(history, e.Slowed)
+    history.of(e.PodFailed)[-1].at -= 60
     assert judge(history, "placeholders").figures == released.figures
 
     for version in history.versions:
@@ -161,7 +160,7 @@ def test_a_slow_machine_makes_a_late_release_inconclusive(released, history_of):
     history = history_of(released)
     for version in history.versions:
         version.at += 6 * version.deleted
-    history.actions.append(Action(at=0, what="slowed", seen=0, detail={"seconds": 30}))
+    history.append(e.Slowed(seconds=30))
     assert_inconclusive(judge(history, "placeholders"), "the machine was too slow to tell")
 
 
@@ -181,7 +180,7 @@ def release_early(history):
 
 
 def end_early(history):
-    end, blow = history.mark(END), history.mark("fail")
+    end, blow = history.mark(e.END), history.of(e.PodFailed)[-1]
     end.seen, end.at = blow.seen, blow.at + 1
     assert not any(map(objects.terminating, history.state(end.seen).values()))
 
@@ -189,7 +188,7 @@ def end_early(history):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (forget("fail"), "as far as ending the driver"),
+        (without(e.PodFailed), "as far as ending the driver"),
         (lose_selector, "had no placeholder"),
         (release_early, "had no placeholder"),
         (annotate("driver", "parameters", "placeholderTimeoutInSeconds=4"), "cannot be told from a release"),

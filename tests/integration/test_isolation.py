@@ -88,4 +88,4 @@ def test_a_history_holds_no_secret_value_and_no_token(sweep, tmp_path, history_o
         "token"
     ]
     for secret in (value, encoded, token):
-        assert secret not in history.model_dump_json()
+        assert secret not in repr(history.events)

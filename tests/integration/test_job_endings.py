@@ -2,6 +2,8 @@
 
 from shell_subjects import COLLECTION, assert_inconclusive, findings, run
 
+from killpoint.model.events import Deleted
+
 SCRIPT = "map history-{id}; map scratch; pod driver"
 
 
@@ -14,7 +16,7 @@ def test_a_declared_survivor_is_no_leak_and_any_other_still_is(sweep):
 def test_a_root_cannot_be_declared_away(sweep, history_of):
     clean = run(sweep, "map child $(pod driver)", survivors=["Pod"])["clean"]
     assert findings(clean) == set()
-    assert history_of(clean).did("delete")
+    assert history_of(clean).of(Deleted)
 
 
 def test_a_clean_up_command_takes_the_place_of_deleting_the_root(sweep):

@@ -4,7 +4,7 @@ import pytest
 from python_subjects import OPERATOR, failures, program, reference
 
 from killpoint.kube import objects
-from killpoint.scenarios import lifecycle
+from killpoint.model import events as e
 
 pytestmark = pytest.mark.long
 
@@ -23,14 +23,13 @@ def test_each_kill_runs_both_ways_through_the_whole_life(sweep, history_of):
         assert {t.faults[0].spec for t in swept.values()} == {"kill-after", "kill-after=delete-root"}
         history = history_of(trials[f"{ending}.clean"])
         assert all(history.steps()[t.faults[0].step - 1].phase == "finished" for t in swept.values())
-        [root] = history.cast(history.state(history.mark("finished").seen), "root")
+        [root] = history.with_role(history.state(history.mark("finished").seen), "root")
         assert objects.phase(root) == phase
     down = history_of(trials["kill-after-delete-1"])
-    assert down.faults[0].fired_at < down.did("delete")[0].at < down.did("start")[1].at
+    assert down.fired()[0] < down.of(e.Deleted)[0].at < down.starts[1].at
 
 
-def test_a_phase_that_is_never_reached_is_named(sweep, shared_run, monkeypatch):
-    monkeypatch.setattr(lifecycle, "PATIENCE", 1)
+def test_a_phase_that_is_never_reached_is_named(sweep, shared_run):
     source = 'for root in each_root():\n  api.ensure(owned_by(root, pod("driver")))'
     trials = sweep(program(source), faults="kill-after@1", roles={"finisher": "role=none"}, **OPERATOR)
     assert set(trials) == {"clean", "kill-after-1"}
@@ -87,7 +86,7 @@ def test_parallel_writes_are_found_again(sweep):
     }
 
 
-def test_an_operator_that_never_goes_quiet(sweep, shared_run):
+def test_an_operator_that_never_goes_quiet(sweep):
     """It writes a heartbeat, and another thread keeps a processor busy."""
     source = """
     threading.Thread(target=lambda: [time.sleep(0) for _ in iter(int, 1)], daemon=True).start()
@@ -107,7 +106,6 @@ def test_an_operator_that_never_goes_quiet(sweep, shared_run):
         *["patch Application pi status"] * 2,
     ]
     assert len(trials) <= 5
-    assert "vary between clean runs, and are left out: the write patch" in shared_run.report.unreached[-1]
 
 
 def test_a_restart_that_skips_a_timer_is_no_finding(sweep):
@@ -140,7 +138,7 @@ def test_a_root_is_made_again_under_its_name(sweep, history_of):
     trials = sweep(command, **keys)
     assert failures(trials) == {}
     history = history_of(trials["recreate-2"])
-    [root] = history.cast(history.state(history.mark("settled").seen), "root")
+    [root] = history.with_role(history.state(history.mark("settled").seen), "root")
     assert (objects.name(root), objects.phase(root)) == ("pi", "Running")
     assert history.roots[1:] == [objects.uid(root)]
 

@@ -7,7 +7,8 @@ from command import until
 
 from killpoint.kube import objects
 from killpoint.model import owners
-from killpoint.model.history import History, Version
+from killpoint.model.events import OwnerKind, Version
+from killpoint.model.history import History
 from killpoint.model.job import Job
 
 KINDS = {"v1/ConfigMap": True, "rbac.authorization.k8s.io/v1/ClusterRole": False}  # whether it is namespaced
@@ -36,10 +37,14 @@ def test_doomed_objects_are_exactly_those_that_the_collector_takes(cluster, name
     history = History(
         job=Job(subject="graphs", command=["true"], folder=tmp_path),
         scenario="lifecycle",
-        settle=1,
-        timeout=1,
-        versions=[Version(at=0, deleted=False, object=obj) for obj in made.values()],
-        namespaced={objects.group_kind(obj): bool(objects.namespace(obj)) for obj in made.values()},
+        events=[
+            *(Version(object=obj) for obj in made.values()),
+            *(
+                OwnerKind(api_version=version, kind=kind, served_kind=kind, namespaced=namespaced)
+                for name, namespaced in KINDS.items()
+                for version, kind in [name.rsplit("/", 1)]
+            ),
+        ],
     )
     state = {uid: obj for uid, obj in made.items() if obj not in roots}
     doomed = owners.Graph(history, state).doomed()

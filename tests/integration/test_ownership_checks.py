@@ -3,10 +3,20 @@
 import json
 
 import pytest
-from shell_subjects import COLLECTION, OWNERS, assert_inconclusive, causes, findings, judge, names, run
+from shell_subjects import (
+    COLLECTION,
+    OWNERS,
+    assert_inconclusive,
+    causes,
+    findings,
+    forget,
+    judge,
+    names,
+    run,
+)
 
 from killpoint.base.paths import fixture
-from killpoint.model.history import END, SETTLED, Action
+from killpoint.model import events as e
 from killpoint.results import known, verdicts
 from killpoint.scenarios import deletion
 
@@ -76,7 +86,7 @@ def test_a_late_owner_is_a_note_and_fails_in_its_window(sweep):
 
 
 def test_a_root_held_by_a_finalizer_fails_finalizers_alone(sweep, history_of, monkeypatch):
-    monkeypatch.setattr(deletion, "PATIENCE", 0.5)
+    monkeypatch.setattr(deletion, "CLUSTER_SECONDS", 0.5)
     trial = run(sweep, """root=$(pod driver "" '"finalizers":["example.com/hold"]'); map m "$root" """)[
         "clean"
     ]
@@ -87,7 +97,7 @@ def test_a_root_held_by_a_finalizer_fails_finalizers_alone(sweep, history_of, mo
 
 
 def test_an_object_that_is_due_for_collection_is_no_leak(sweep, monkeypatch):
-    monkeypatch.setattr(deletion, "PATIENCE", 1.5)
+    monkeypatch.setattr(deletion, "CLUSTER_SECONDS", 1.5)
     trial = run(sweep, ROOT + """map held "$root" '"finalizers":["example.com/hold"]'""", checks=COLLECTION)[
         "clean"
     ]
@@ -98,16 +108,16 @@ def test_unmet_premises_are_inconclusive(sweep, history_of):
     trial = run(sweep, ROOT)["clean"]
     assert findings(trial) == set()
     for check, dropped, reason in [
-        (OWNERS, SETTLED, "never settled"),
-        ("progress", SETTLED, "never settled"),
-        (COLLECTION, END, "as far as deleting the root"),
-        (COLLECTION, "delete-root", "as far as deleting the root"),
+        (OWNERS, {"kind": e.Mark, "name": e.SETTLED}, "never settled"),
+        ("progress", {"kind": e.Mark, "name": e.SETTLED}, "never settled"),
+        (COLLECTION, {"kind": e.Mark, "name": e.END}, "as far as deleting the root"),
+        (COLLECTION, {"kind": e.RootsDeleted}, "as far as deleting the root"),
     ]:
         history = history_of(trial)
-        history.actions = [action for action in history.actions if action.what != dropped]
+        forget(history, **dropped)
         assert_inconclusive(judge(history, check), reason)
     history = history_of(trial)
-    history.versions, history.requests = [], []
+    forget(history, e.Version | e.Request)
     for check in (OWNERS, COLLECTION, "progress"):
         assert_inconclusive(judge(history, check), "no object")
 
@@ -136,10 +146,9 @@ def test_setup_objects_are_never_judged(sweep, tmp_path, history_of):
     assert names(history_of(trials["clean"]), "ServiceAccount") == {"runner"}
 
 
-@pytest.mark.parametrize("root", [None, "Pod"])
-def test_a_temporary_pod_is_not_the_root_and_leaks_only_when_killed(sweep, root):
+def test_a_temporary_pod_is_not_the_root_and_leaks_only_when_killed(sweep):
     script = f't=$(pod trial-run); map notes "$t"; kubectl delete pod trial-run --force --wait=false\n{ROOT}'
-    trials = run(sweep, script, "kill-after@1,kill-after@3", root=root)
+    trials = run(sweep, script, "kill-after@1,kill-after@3")
     assert findings(trials["clean"]) == findings(trials["kill-after-3"]) == set()
     assert findings(trials["kill-after-1"]) == both("trial-run", "no-owner")
     assert "deleted only at step 3" in trials["kill-after-1"].violations[0].message
@@ -159,6 +168,7 @@ def test_an_operator_s_root_needs_no_owner(sweep, tmp_path):
     trials = run(sweep, script, "kill-after@1", apply=manifest(tmp_path, "v1", "ConfigMap", {"name": "wish"}))
     assert [findings(trial) for trial in trials.values()] == [set(), set()]
     assert trials["clean"].examined == {
+        "bystanders": 3,
         OWNERS: 2,
         COLLECTION: 2,
         "finalizers": 2,
@@ -230,7 +240,7 @@ def test_a_leaked_pod_group_shows_its_harm(sweep):
 
 @pytest.mark.schedulers
 def test_a_queue_that_stays_taken_fails(sweep, tmp_path, namespace, monkeypatch, history_of):
-    monkeypatch.setattr(deletion, "PATIENCE", 3)
+    monkeypatch.setattr(deletion, "CLUSTER_SECONDS", 3)
     hog = manifest(tmp_path, VOLCANO, "PodGroup", {"name": "{id}", "namespace": namespace}, spec=POD_GROUP)
     # If Volcano met it in the same cycle as the probe, either could get the queue.
     taken = f"kubectl wait -n {namespace} podgroup/{{id}} --for=jsonpath=.status.phase=Inqueue\n"
@@ -238,7 +248,7 @@ def test_a_queue_that_stays_taken_fails(sweep, tmp_path, namespace, monkeypatch,
     assert causes(trial) == {"quota-held"}
 
     history = history_of(trial)
-    history.did("probe")[0].detail["control"] = False
+    history.of(e.Probed)[0].control = False
     assert_inconclusive(judge(history, COLLECTION), "volcano admitted nothing, even in a new queue")
 
 
@@ -247,7 +257,7 @@ def test_quota_that_yunikorn_keeps_is_known_for_one_version_only(sweep, history_
     history = history_of(run(sweep, "pod driver")["clean"])
     history.schedulers = {"yunikorn": version}
     detail = {"scheduler": "yunikorn", "admitted": False, "seconds": 45, "control": True}
-    history.actions.append(Action(at=0, what="probe", seen=0, detail=detail))
+    history.append(e.Probed(phase=e.END, **detail))
     upstream = known.load(fixture("known-upstream.yaml"))
     result = verdicts.judge(history, [COLLECTION], upstream, id="again", suite="test")
     assert (causes(result), bool(result.known)) == ({"quota-held"}, accepted)

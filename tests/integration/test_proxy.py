@@ -32,8 +32,8 @@ def real(cluster, tls, namespace):
 
 @pytest.fixture
 def kubectl(cluster, tls, namespace, tmp_path):
-    listener = Listener()
-    proxy = Proxy(cluster.api.aio, tls[0], namespace, listener)
+    listener = Listener(namespace)
+    proxy = Proxy(cluster.api.aio, tls[0], listener)
     loop.run(proxy.open())
     authority = base64.b64encode(tls[2]).decode()
     config = {
@@ -42,7 +42,7 @@ def kubectl(cluster, tls, namespace, tmp_path):
         "clusters": [
             {"name": "c", "cluster": {"server": proxy.url, "certificate-authority-data": authority}}
         ],
-        "users": [{"name": "c", "user": {"token": proxy.admit()}}],
+        "users": [{"name": "c", "user": {"token": proxy.admit("subject")}}],
     }
     (tmp_path / "config").write_text(json.dumps(config))
     env = {"KUBECONFIG": str(tmp_path / "config"), "HOME": str(tmp_path)}
@@ -178,14 +178,16 @@ def test_watches_deliver_at_once_and_show_this_trial_alone(real, cluster, namesp
 
 def test_only_the_latest_token_gets_through(real, namespace):
     async def test(proxy, listener, http):
-        latest = {"Authorization": f"Bearer {proxy.admit()}"}
-        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": ""}):
+        latest = {"Authorization": f"Bearer {proxy.admit('subject')}"}
+        with pytest.raises(aiohttp.ClientError):
+            await http.post(maps(namespace), json=config_map("a"))
+        for headers in ({"Authorization": "Bearer wrong"}, {"Authorization": ""}):
             reply = await http.post(maps(namespace), json=config_map("a"), headers=headers)
             assert (reply.status, (await reply.json())["reason"]) == (401, "Unauthorized")
         assert (await http.get(f"{maps(namespace)}/a", headers=latest)).status == 404
-        proxy.shut_out()
+        proxy.shut_out("subject")
         with pytest.raises(aiohttp.ClientError):
             await http.post(maps(namespace), json=config_map("a"), headers=latest)
-        assert (proxy.unauthorized, len(listener.requests)) == (3, 1)
+        assert (proxy.unauthorized, len(listener.requests)) == (2, 1)
 
     real(test)

@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from report_support import Runs, edit_history, every, merge, one, parse, rendered, written
+from report_support import Runs, edit_history, events, every, merge, one, parse, rendered, written
 
 from killpoint.report import terminal, text
 
@@ -22,14 +22,14 @@ def poison(report):
         for fault in trial.faults:
             fault.write = fault.spec = HOSTILE
         for violation in trial.violations:
-            violation.name = violation.alias = violation.message = HOSTILE
+            violation.name = violation.alias = violation.message = violation.error = HOSTILE
 
 
 def poison_history(history):
-    history["output"] = HOSTILE
-    for number, version in enumerate(history["versions"]):
+    history["events"].append({"type": "output", "text": HOSTILE})
+    for number, version in enumerate(events(history, "version")):
         version["object"]["metadata"] |= {"name": HOSTILE, "labels": {HOSTILE: f"{number}{HOSTILE}"}}
-    for request in history["requests"]:
+    for request in events(history, "request"):
         request["alias"] = request["alias"] and HOSTILE
 
 

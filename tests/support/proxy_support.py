@@ -9,18 +9,27 @@ import aiohttp
 import pytest
 
 from killpoint.kube import certs
-from killpoint.model.history import Request
-from killpoint.proxy import wire
+from killpoint.model.events import Request
+from killpoint.proxy import scope, wire
 from killpoint.proxy.server import Proxy
 
 
 class Listener:
-    def __init__(self):
-        self.requests, self.steps, self.reorders = [], [], False
+    def __init__(self, namespace):
+        self.requests, self.steps, self.reorders, self.namespace = [], [], False, namespace
 
-    def saw(self, call, path, kind):
-        self.requests.append(Request(at=0, verb=call.verb, resource=call.resource, name=call.name))
+    def route(self, actor, call, body, namespaced):
+        return scope.confine(call, self.namespace, namespaced=namespaced, operator=False, cluster_wide=False)
+
+    async def forbids(self, call):
+        return None
+
+    def saw(self, actor, call, path, kind, body):
+        self.requests.append(Request(actor=actor, verb=call.verb, resource=call.resource, name=call.name))
         return self.requests[-1]
+
+    def answered(self, request, **outcome):
+        vars(request).update(outcome)
 
     async def write(self, record, body, forward):
         try:
@@ -53,10 +62,10 @@ def no_traceback(caplog):
 
 @contextlib.asynccontextmanager
 async def opened(api, tls, namespace):
-    listener = Listener()
-    proxy = Proxy(api, tls[0], namespace, listener)
+    listener = Listener(namespace)
+    proxy = Proxy(api, tls[0], listener)
     await proxy.open()
-    headers = {"Authorization": f"Bearer {proxy.admit()}"}
+    headers = {"Authorization": f"Bearer {proxy.admit('subject')}"}
     connector = aiohttp.TCPConnector(ssl=tls[1])
     try:
         async with (

@@ -14,7 +14,7 @@ from killpoint.cli import app
 from killpoint.engine import default_sweeps
 from killpoint.model.job import Job
 from killpoint.report import write_all
-from killpoint.results import models
+from killpoint.results import findings, models
 from killpoint.results.store import Store
 
 # It adopts its ConfigMap only after it has made the pod.
@@ -54,7 +54,7 @@ class Runs:
             shutil.copy(self._source / trial.history, store.folder / trial.history)
         for edit in edits:
             edit(report)
-        report.findings = models.findings(report.trials)
+        report.findings = findings.group(report.trials)
         store.write("report.json", json.dumps(report.model_dump(by_alias=True)))
         return store
 
@@ -62,6 +62,10 @@ class Runs:
 def written(store):
     write_all(store, store.report())
     return {name: (store.folder / name).read_text() for name in ("report.html", "report.md", "junit.xml")}
+
+
+def events(history, kind):
+    return [event for event in history["events"] if event["type"] == kind]
 
 
 def edit_history(store, trial_id, edit):

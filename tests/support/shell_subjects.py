@@ -24,7 +24,7 @@ OWNERS, COLLECTION = "owner-references", "garbage-collection"
 
 def run(sweep, script, faults="kill-before@1", **keys):
     """The default fault is the cheapest, for tests that are about the clean trial."""
-    return sweep(PRELUDE + script, faults=faults, **{"settle": 0.3} | keys)
+    return sweep(PRELUDE + script, faults=faults, **{"settle": 0.3, "patience": 0.3} | keys)
 
 
 def findings(trial):
@@ -52,3 +52,13 @@ def names(history, kind):
         for life in history.lives().values()
         if life[0].object["kind"] == kind
     }
+
+
+def forget(history, kind, **fields):
+    """Take events out of a history."""
+    history.events = [
+        event
+        for event in history.events
+        if not (isinstance(event, kind) and fields.items() <= dict(event).items())
+    ]
+    history.__post_init__()

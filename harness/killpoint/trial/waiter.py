@@ -116,10 +116,10 @@ class Waiter:
         (reason, waited), seen, self._fixed = self._ended, self._fixed or self._seen, None
         self._trial.recorder.record(e.Mark(name=name, seen=seen, reason=reason, waited=round(waited, 1)))
 
-    def hung(self, how: str, seconds: float) -> Unanswerable:
+    def hung(self, how: str, seconds: float, option: str = "--timeout") -> Unanswerable:
         subject = self._history.job.subject
         return Unanswerable(
-            f"{subject} {how} for {seconds:g} s and was stopped. If it needs longer, raise --timeout"
+            f"{subject} {how} for {seconds:g} s and was stopped. If it needs longer, raise {option}"
         )
 
     def _await_steps(self, phase: str) -> None:
@@ -232,7 +232,7 @@ class Waiter:
 
             is_starting = trial.subject.running and not trial.subject.connected
             if is_starting and stopwatch.worked > max(patience, timeout):
-                raise self.hung("made no request", max(patience, timeout))
+                raise self.hung("made no request", max(patience, timeout), "--patience")
             if not is_starting and stopwatch.worked > timeout + stopwatch.idle:
                 raise self.hung("kept working", timeout)
             tick, before = TICK if waiting.silence < 2 * PAUSE else LONG_TICK, time.monotonic()
