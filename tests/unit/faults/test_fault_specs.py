@@ -1,9 +1,12 @@
+import re
+
 import pytest
+import typer
 
 from killpoint import faults
 from killpoint.base.errors import UsageError
+from killpoint.cli import app
 from killpoint.model.job import words
-from killpoint.model.steps import Step
 
 
 def parsed(text):
@@ -26,31 +29,31 @@ def test_all_includes_the_default_once():
     assert left_out == {"edit", "fail-pod", "reorder", "restart"}
 
 
-@pytest.mark.parametrize(
-    ("wanted", "numbers"),
-    [
-        ("create", [1, 2]),
-        ("create:Pod", [1, 2]),
-        ("create:Pod/*-head-*", [2]),
-        ("patch:Job", [3, 4, 5]),
-        ("patch:Job/status", [3, 4]),
-        ("patch:Job/status#2", [4]),
-        ("delete", []),
-    ],
-)
-def test_a_step_can_be_named_by_its_write(wanted, numbers):
-    writes = [("create", "pods", "Pod/a", 1), ("create", "pods", "Pod/a-head-*#2", 1)]
-    writes += [
-        ("patch", "jobs/status", "Job/a", 1),
-        ("patch", "jobs/status", "Job/a", 2),
-        ("patch", "jobs", "Job/a", 1),
+def test_a_step_is_a_number_or_a_write():
+    [[numbered], [named]] = faults.parse(["kill-after@2", "kill-after@patch:Job/status#2"])
+    assert (numbered.step, numbered.wanted) == (2, "")
+    assert (named.step, named.wanted) == (None, "patch:Job/status#2")
+
+
+def test_a_spec_in_a_history_is_parsed_as_the_same_fault():
+    further = 'edit=root:{"a":1},fail-pod=driver,reorder=shuffle,restart,reject=500:2.5,remove-label=a/b'
+    chains = faults.parse(["all", *words(further)])
+    assert {fault.kind for (fault,) in chains} == set(faults.BUILT_IN)
+    for chain in chains:
+        assert faults.parse([chain[0].spec]) == [chain]
+
+
+def test_the_options_help_names_every_fault():
+    [option] = [
+        each for each in typer.main.get_command(app).commands["sweep"].params if each.name == "faults"
     ]
-    steps = [
-        Step(number=number, verb=verb, resource=resource, alias=alias, occurrence=nth, nth=nth, phase="")
-        for number, (verb, resource, alias, nth) in enumerate(writes, 1)
-    ]
-    [[fault]] = faults.parse([f"kill-after@{wanted}"])
-    assert [step.number for step in steps if step.matches(fault.wanted)] == numbers
+    assert set(faults.BUILT_IN) - set(re.findall(r"[a-z-]+", option.help)) == set()
+
+
+@pytest.mark.parametrize("kind", faults.BUILT_IN)
+def test_every_fault_describes_itself(kind):
+    # A dataclass with no docstring gets its signature as one.
+    assert not faults.KINDS[kind].__doc__.startswith(faults.KINDS[kind].__name__ + "(")
 
 
 def test_a_json_value_may_hold_any_separator():

@@ -1,68 +1,79 @@
+"""The writes of a history, as a sweep numbers and names them."""
+
 import pytest
+from histories import Recording
 
-from killpoint.model import steps
-
-
-def aliases(names, known=(), trial="kp-0a1b2c3d", kind="Pod"):
-    given = steps.Aliases(trial, known)
-    return [given.reserve(kind, name) for name in names]
+from killpoint.model import events as e
+from killpoint.model.steps import Step
 
 
 @pytest.mark.parametrize(
-    ("name", "stays"),
+    ("wanted", "numbers"),
     [
-        ("spark-5f3a9c1e77d04b2a-podgroup", "spark-*-podgroup"),
-        ("pi-1766648070123-driver", "pi-*-driver"),
-        ("kp-0a1b2c3d-exec-12", "{id}-exec-12"),
-        ("web-x7k2p", "web-*"),
-        ("web-xqkzp", "web-*"),
-        ("web-*", "web-*"),
-        ("tg-pi-executor-h1lijrhe17", "tg-pi-executor-*"),
-        ("tg-pi-executor-hilijrhe17", "tg-pi-executor-*"),
-        ("tg-pi-executor-vvfenqwnpa", "tg-pi-executor-*"),
-        ("pi-controller", "pi-controller"),
-        ("worker1", "worker1"),
-        ("api-v1", "api-v1"),
+        ("create", [1, 2]),
+        ("create:Pod", [1, 2]),
+        ("create:Pod/a", [1]),
+        ("create:Pod/*-head-*", [2]),
+        ("patch:Job", [3, 4, 5]),
+        ("patch:Job/status", [3, 4]),
+        ("patch:Job/status#2", [4]),
+        ("delete", []),
     ],
 )
-def test_only_the_random_parts_of_a_name_are_dropped(name, stays):
-    assert steps.pattern("Pod", name, "kp-0a1b2c3d") == f"Pod/{stays}"
+def test_a_step_can_be_named_by_its_write(wanted, numbers):
+    writes = [
+        ("create", "pods", "Pod/a", 1),
+        ("create", "pods", "Pod/a-head-*#2", 1),
+        ("patch", "jobs/status", "Job/a", 1),
+        ("patch", "jobs/status", "Job/a", 2),
+        ("patch", "jobs", "Job/a", 1),
+    ]
+    steps = [
+        Step(number=number, verb=verb, resource=resource, alias=alias, occurrence=occurrence)
+        for number, (verb, resource, alias, occurrence) in enumerate(writes, 1)
+    ]
+    assert [step.number for step in steps if step.matches(wanted)] == numbers
 
 
 @pytest.mark.parametrize(
-    ("clean", "again"),
+    ("resource", "alias", "shown"),
     [
-        (["a-5f3a9c1e-exec-1", "a-5f3a9c1e-exec-2"], ["a-77d04b2a-exec-1", "a-77d04b2a-exec-2"]),
-        (["worker1", "worker2"], ["worker1", "worker2"]),
-        (["quiet-otter-driver", "quiet-otter-agent"], ["brave-heron-driver", "brave-heron-agent"]),
+        ("pods/status", "Pod/{id}-exec-*", "patch Pod …-exec-… status"),
+        ("roles", "Role/team%231", "patch Role team#1"),
     ],
 )
-def test_parallel_writes_keep_their_aliases_when_they_swap(clean, again):
-    known = aliases(clean)
-    assert len(set(known)) == 2
-    assert aliases(again, known) == known
-    assert aliases(again[::-1], known) == known[::-1]
+def test_a_step_is_shown_with_no_trial_in_it(resource, alias, shown):
+    assert str(Step(number=1, verb="patch", resource=resource, alias=alias)) == shown
 
 
-def test_a_random_suffix_is_found_again_with_or_without_a_digit():
-    known = aliases(["web-x7k2p", "web-xqkzp"])
-    assert aliases(["web-4hh9t", "web-b2ccd"], known) == known
+def test_only_the_subjects_stored_writes_are_steps():
+    t = Recording()
+    pod = t.create("Pod", "a")
+    t.write("create", pod, code=409)
+    t.write("patch", pod, code=None, refused=500)
+    t.write("patch", pod, refused=0)  # only the reply is lost
+    t.record(e.Request(verb="get", resource="pods", code=200))
+    t.delete(pod, actor=e.CLEANUP)
+    assert [(step.number, step.verb) for step in t.history.steps()] == [(1, "create"), (2, "patch")]
 
 
-def test_generated_names_are_told_apart_by_order():
-    known = aliases(["web-*"] * 2)
-    assert aliases(["web-*"] * 3, known) == ["Pod/web-*", "Pod/web-*#2", "Pod/web-*#3"]
+def test_a_write_is_counted_within_its_phase():
+    t = Recording()
+    pod = t.create("Pod", "a")
+    t.patch(pod, data={"n": 1})
+    t.patch(pod, data={"n": 2})
+    t.mark(e.SETTLED)
+    t.patch(pod, data={"n": 3})
+    t.mark(e.END)
+    found = [(step.phase, step.stage, step.occurrence) for step in t.history.steps()[1:]]
+    assert found == [("settled", 0, 1), ("settled", 0, 2), ("end", 1, 1)]
 
 
-def test_a_create_that_is_retried_under_a_new_name_keeps_its_alias():
-    given = steps.Aliases("kp-1", ["Pod/web-*"])
-    first = given.reserve("Pod", "web-x7k2p")
-    given.bind("Pod", "kp-1", "web-x7k2p", first)
-    given.release(first)
-    assert given.get("Pod", "kp-1", "web-x7k2p") is None
-    assert given.reserve("Pod", "web-4hh9t") == first == "Pod/web-*"
-
-
-def test_an_object_that_only_a_faulty_run_makes_takes_no_planned_alias():
-    assert aliases(["crash-report", "driver"], ["Pod/driver"]) == ["Pod/crash-report", "Pod/driver"]
-    assert aliases(["driver"], ["Pod/driver"], kind="Service") == ["Service/driver"]
+def test_only_the_first_owner_of_an_ownerless_object_is_an_adoption():
+    t = Recording()
+    early, root = t.create("Secret", "early"), t.create("Pod", "root")
+    late = t.create("Secret", "late", owner=root)
+    t.adopt(early, root)
+    t.adopt(early, late)
+    assert [step.number for step in t.history.steps() if step.adopts] == [4]
+    assert [step.number for step in t.history.steps() if step.creates] == [1, 2, 3]

@@ -13,7 +13,8 @@ from killpoint import checks, extensions
 from killpoint.base import redact
 from killpoint.kube import objects
 from killpoint.model import gangs, outcomes, withholding
-from killpoint.model.history import History, Version
+from killpoint.model.events import Version
+from killpoint.model.history import History
 from killpoint.model.job import Job
 from killpoint.model.withholding import Withholding, is_digest
 from killpoint.proxy import wire
@@ -174,8 +175,8 @@ def test_a_users_check_reads_whole_objects_and_its_words_are_scrubbed(monkeypatc
 
     obj = kept("ConfigMap", metadata={"resourceVersion": "1", "namespace": "kp-1"}, data={"a": "Zq7mWd41xk"})
     job = Job(subject="a", command=["a"], folder=tmp_path)
-    history = History(job=job, scenario="a", namespace="kp-1", settle=1, timeout=1)
-    history.versions.append(Version(at=0, deleted=False, object=obj))
+    history = History(job=job, scenario="a", namespace="kp-1")
+    history.append(Version(at=0, deleted=False, object=obj))
     assert [violation.summary for violation in checks.CHECKS["mine"](history).violations] == ["has <hidden>"]
 
 

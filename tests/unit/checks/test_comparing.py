@@ -1,0 +1,95 @@
+"""What a comparison with the clean runs leaves out, and how it words a difference."""
+
+import pytest
+from histories import OPERATOR, causes, judged
+
+from killpoint.model import events as e
+
+ALL = "owner-references,garbage-collection,progress,honest-outcome,exactly-once,finalizers,bystanders"
+
+
+def submits(t, **data):
+    driver = t.create("Pod", f"pi-{t.random.getrandbits(64):016x}-driver", root=True)
+    own = {"key": str(t.random.random()), "host": f"db.{t.id}.svc", "driver": driver["metadata"]["uid"]}
+    t.create("ConfigMap", "settings-*", owner=driver, data=own | {"mode": "fast"} | data)
+    t.exit(0)
+    t.end()
+
+
+def again(**data):
+    def script(t):
+        t.kill(restart=True)
+        submits(t, **data)
+
+    return script
+
+
+def test_random_names_and_values_and_the_trials_own_id_are_no_difference():
+    result = judged(ALL, again(), clean=submits, rerun=True)
+    assert (result.verdict, result.violations, result.notes) == ("pass", [], [])
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        ({"mode": "slow"}, "data.mode is slow, and fast in the clean run."),
+        ({"mode": "hidden:0a1b"}, "data.mode has another value than in the clean run."),
+        ({"key": None}, "data.key is set only in the clean run."),
+        ({"lock": "held"}, "data.lock is set only here."),
+        ({"mode": "slow", "lock": "held"}, "So it is with 1 more."),
+    ],
+)
+def test_a_finding_names_the_field(data, words):
+    [violation] = judged("progress", again(**data), clean=submits, rerun=True).violations
+    assert words in violation.message
+
+
+def test_a_rerun_that_meets_the_fault_again_proves_nothing():
+    def script(t):
+        driver = t.create("Pod", "driver", root=True)
+        t.fault("reject=500:60")
+        t.exit(1)
+        t.start()
+        t.write("patch", driver, code=None, refused=500)
+        t.exit(1)
+        t.end()
+
+    result = judged("progress", script, clean=submits, rerun=True)
+    assert (result.verdict, result.violations) == ("inconclusive", [])
+    assert "still in force" in result.reason
+
+
+def operates(t):
+    root = t.appear("Widget", "job", root=True)
+    t.create("Pod", "driver", owner=root)
+    t.patch(root, status={"phase": "Running"})
+    t.end()
+
+
+@pytest.mark.parametrize(
+    ("code", "found"), [(403, []), (500, [("never-made", "Pod/driver"), ("other-contents", "Widget/job")])]
+)
+def test_an_operator_may_give_up_only_after_a_final_refusal(code, found):
+    def script(t):
+        root = t.appear("Widget", "job", root=True)
+        t.fault(f"reject={code}")
+        t.write("patch", root, code=None, refused=code)
+        t.patch(root, status={"phase": "Failed"})
+        t.end()
+
+    assert causes(judged("progress", script, clean=operates, **OPERATOR)) == found
+
+
+def test_a_bystander_that_somebody_else_changes_or_deletes_is_not_the_subjects_fault():
+    def script(t):
+        t.fault("reject=500")
+        t.change(t.given("Node", "node-1", origin="cluster"), spec={"unschedulable": True})
+        t.delete(t.given("Pod", "theirs", origin="neighbour"), actor=e.NEIGHBOUR)
+        submits(t)
+
+    assert judged("bystanders", script, clean=submits).verdict == "pass"
+
+
+@pytest.mark.parametrize("check", ALL.split(","))
+def test_a_trial_that_never_settles_passes_no_check(check):
+    assert judged(check, lambda t: t.kill(), clean=lambda t: t.end(), rerun=True).verdict == "inconclusive"
