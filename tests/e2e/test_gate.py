@@ -17,7 +17,7 @@ uid=$(kubectl run driver --image=busybox -o jsonpath={.metadata.uid})
 owner='{"apiVersion":"v1","kind":"Pod","name":"driver","uid":"'$uid'"}'
 kubectl patch configmap settings -p '{"metadata":{"ownerReferences":['$owner']}}'
 """
-SWEEP = ("--settle", "1", "--", "sh", "-ec", CLIENT)
+SWEEP = ("--settle", "1", "--patience", "1", "--", "sh", "-ec", CLIENT)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,13 @@ def test_plain_pytest_runs_a_suite_on_any_subject_file(tmp_path, tools):
     jobs = {"leaks": {"command": ["sh", "-ec", CLIENT]}, "sound": {"command": "kubectl run a --image=a"}}
     (tmp_path / "subject.json").write_text(json.dumps({"name": "mine", "jobs": jobs}))
     suite = FIXTURES.parent / "suites" / "test_owner_references.py"
-    options = ["--killpoint-subject=subject.json", "--killpoint-settle=1", "-v", "-pno:cacheprovider"]
+    options = [
+        "--killpoint-subject=subject.json",
+        "--killpoint-settle=1",
+        "--killpoint-patience=1",
+        "-v",
+        "-pno:cacheprovider",
+    ]
     outcome = killpoint(tmp_path, suite, *options, env=tools, program="pytest")
     assert outcome.status == 1
     assert "[leaks] FAILED" in outcome.stdout

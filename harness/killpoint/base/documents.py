@@ -222,11 +222,16 @@ def _shapeless(where: Path | str, count: str, model: type[BaseModel]) -> UsageEr
     return UsageError(f"{where}: expected {count} YAML or JSON document with the keys {keys}")
 
 
-def _require_schema(node: yaml.MappingNode, path: Path) -> None:
+def _require_schema(node: yaml.MappingNode, path: Path, newest: int = 1) -> None:
+    readable = [str(number) for number in range(1, newest + 1)]
     for key, value in node.value:
-        if key.value == "schema" and not _is_null(value) and value.value not in ("1", "1.0"):
+        if (
+            key.value == "schema"
+            and not _is_null(value)
+            and str(value.value).removesuffix(".0") not in readable
+        ):
             raise UsageError(
-                f"{_at(path, key)}: its `schema` is not 1, the only one this killpoint reads. "
+                f"{_at(path, key)}: its `schema` is not {' or '.join(readable)}, which this killpoint reads. "
                 "Upgrade killpoint."
             )
 
@@ -235,7 +240,7 @@ def _model(node: yaml.Node, path: Path, model: type[Model]) -> Model:
     """Scalars reach the model as text, so that version 1.10 is not 1.1."""
     if not isinstance(node, yaml.MappingNode) or not isinstance(data := _plain(node, path), dict):
         raise _shapeless(_at(path, node), "a", model)
-    _require_schema(node, path)
+    _require_schema(node, path, getattr(model, "newest_schema", 1))
     data.pop("schema", None)
     try:
         return model.model_validate(data, context=path)

@@ -8,7 +8,7 @@ from killpoint.base.errors import UsageError
 from killpoint.base.paths import fixture
 from killpoint.checks import CHECKS
 from killpoint.report import write_all
-from killpoint.results import findings, known, store, verdicts
+from killpoint.results import findings, fixed, known, store, verdicts
 from killpoint.results.models import Report, TrialResult
 from killpoint.results.store import Store
 
@@ -53,8 +53,8 @@ def judge(
         if trial.history not in copies:
             copies[trial.history] = target.save_history(trial.id, source.history(trial.history))
         trial.history = copies[trial.history]
-    fixed = known.fixed(own, trials) if old.is_whole else []
-    report = old.model_copy(update={"trials": trials, "findings": findings.group(trials), "fixed": fixed})
+    gone = list(map(str, fixed.among(own, trials, target.history))) if old.is_whole else []
+    report = old.model_copy(update={"trials": trials, "findings": findings.group(trials), "fixed": gone})
     target.save_report(report)
     write_all(target, report)
     return target, report

@@ -27,7 +27,7 @@ from killpoint.kube.objects import Object
 from killpoint.model.history import History
 from killpoint.model.job import Job
 from killpoint.report import write_all
-from killpoint.results import known, verdicts
+from killpoint.results import fixed, known, verdicts
 from killpoint.results.models import Environment, Report, Shard, TrialResult
 from killpoint.results.store import Store
 from killpoint.schedulers.base import Scheduler
@@ -260,8 +260,6 @@ class Run:
 
     def close(self, *, complete: bool) -> None:
         self.report.complete = complete
-        if complete and not self.report.shard:
-            self.report.fixed = known.fixed(self._accepted, self.report.trials)
         with contextlib.ExitStack() as ending:
             ending.callback(self._attempt, lambda: write_all(self.store, self.report))
             ending.callback(self._attempt, self.writer.save)
@@ -271,7 +269,13 @@ class Run:
                     ending.callback(self._attempt, last_first)
                 if self._pool:
                     ending.callback(self._pool.close)
+            self._attempt(self._note_fixed)
             self._attempt(self.writer.save)
+
+    def _note_fixed(self) -> None:
+        if self.report.is_whole:
+            gone = fixed.among(self._accepted, self.report.trials, self.store.history)
+            self.report.fixed = list(map(str, gone))
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Trouble in tearing down must not cost the user the verdicts."""

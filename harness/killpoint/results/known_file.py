@@ -87,13 +87,21 @@ def _replace(path: Path, text: str) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
+def _schema(data: dict[str, Any], add: list[dict[str, Any]]) -> int:
+    """A file that only loses entries still opens in the version that wrote it."""
+    return known.SCHEMA if add or str(data.get("schema")).startswith(str(known.SCHEMA)) else 1
+
+
 def _json(text: str, add: list[dict[str, Any]], drop: Collection[int]) -> str | None:
     try:
         data = json.loads(text, parse_float=str)  # version 1.10 is not 1.1
     except ValueError:
         return None
     kept = [entry for index, entry in enumerate((data or {}).get("known") or ()) if index not in drop]
-    return json.dumps({"schema": 1, "known": kept + add}, indent=2, ensure_ascii=False) + "\n"
+    return (
+        json.dumps({"schema": _schema(data or {}, add), "known": kept + add}, indent=2, ensure_ascii=False)
+        + "\n"
+    )
 
 
 class _AsTyped(VersionedResolver):
@@ -120,14 +128,13 @@ def _yaml(text: str, add: list[dict[str, Any]], drop: Collection[int]) -> str:
     data = editor.load(body) or CommentedMap()
     if "schema" not in data:
         data.insert(0, "schema", "1")
-    data["schema"] = "1"  # it may have been empty
+    data["schema"] = str(_schema(data, add))
     if not (isinstance(entries := data.get("known"), CommentedSeq) and entries):
         entries = data["known"] = CommentedSeq()
     for index in sorted(drop, reverse=True):
         del entries[index]
     for entry in add:
-        if "found-by" in entry:
-            entry["found-by"] = ", ".join(entry["found-by"])
+        entry["faults"] = ", ".join(entry["faults"])
         entries.append(editor.load(yaml.safe_dump(entry, sort_keys=False, allow_unicode=True)))
     editor.dump(data, edited := io.StringIO())
     return f"{head}{_with_comments(body, edited.getvalue())}{foot}"
@@ -136,9 +143,11 @@ def _yaml(text: str, add: list[dict[str, Any]], drop: Collection[int]) -> str:
 def _with_comments(old: str, new: str) -> str:
     """ruamel.yaml hangs a comment on the value above it, so it goes when that value goes."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    # A new number does not make another line of `schema:`.
+    keys = [[re.sub(r"(?<=^schema:).*", "", line) for line in side] for side in (before, after)]
     lost = Counter(map(str.strip, before)) - Counter(map(str.strip, after))
     lines = []
-    for change, a, b, c, d in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+    for change, a, b, c, d in difflib.SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
         lines += after[c:d]
         if change != "equal":
             lines += [line for line in before[a:b] if line.strip()[:1] in ("#", "") and lost[line.strip()]]

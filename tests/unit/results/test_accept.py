@@ -5,7 +5,7 @@ import json
 import pytest
 from stored_runs import call, edit, history, run  # noqa: F401
 
-from killpoint.results import known
+from killpoint.results import fixed, known
 from killpoint.results.store import Store
 
 # ruff: noqa: F811
@@ -16,7 +16,7 @@ ENTRY = """\
     job: submit
     cause: no-owner
     alias: ConfigMap/settings-*
-    found-by: kill-after
+    faults: kill-after
 """
 OTHER = "{reason: other, subject: another, version: 1.10, check: progress}"
 STALE = "{reason: stale, cause: no-owner, alias: Secret/old}"
@@ -34,7 +34,7 @@ def accept(call, run, file):
 
 def test_one_entry_accepts_both_checks_and_a_second_call_adds_none(accept, call, run, file):
     assert accept("--reason", "late").status == 0
-    assert (text := file.read_text()).endswith("schema: 1\nknown:\n" + ENTRY)
+    assert (text := file.read_text()).endswith("schema: 2\nknown:\n" + ENTRY)
     assert call("judge", run, "--known-failures", file).status == 0
     assert "0 added" in accept("--reason", "again").stdout
     assert file.read_text() == text
@@ -46,7 +46,7 @@ def test_comments_and_entries_stay_as_they_were_typed(accept, file):
     file.write_text(f"{start}{stale}\n# the end\nschema: 1\n")
     outcome = accept("--reason", "late", "--prune")
     assert "dropped: no-owner Secret/old (long ago)" in outcome.stdout
-    assert file.read_text() == f"{start}{ENTRY}\n# the end\nschema: 1\n"
+    assert file.read_text() == f"{start}{ENTRY}\n# the end\nschema: 2\n"
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_any_layout_is_edited(accept, file, text):
     assert accept("--reason", reason, "--prune").status == 0
     assert [entry.reason for entry in known.load(file)] == ["other"] * ("other" in text) + [reason]
     assert file.read_text().count("# a comment") == text.count("# a comment")
-    assert "schema: 1" in file.read_text().replace('"', "")
+    assert "schema: 2" in file.read_text().replace('"', "")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -92,7 +92,7 @@ def test_encoding_line_ends_mode_and_a_link_are_kept(accept, file, encoding):
     real.chmod(0o640)
     file.symlink_to(real)
     accept("--reason", "late")
-    assert real.read_bytes() == f"schema: 1\nknown:\n{ENTRY}".replace("\n", "\r\n").encode(encoding)
+    assert real.read_bytes() == f"schema: 2\nknown:\n{ENTRY}".replace("\n", "\r\n").encode(encoding)
     assert (file.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
 
 
@@ -108,7 +108,10 @@ def test_a_new_json_file_is_json(call, run, tmp_path):
         ("known: []", ["--reason", " "], "--reason TEXT"),
         ("known: []", ["--reason", "r", "--only", "Pod"], "not yet accepted: ConfigMap/settings-*"),
         ("known: [{reson: r}]", ["--reason", "r"], "known.yaml:1: unknown key 'reson'"),
-        ("schema: 2", ["--reason", "r"], "Upgrade killpoint"),
+        ("schema: 3", ["--reason", "r"], "not 1 or 2, which this killpoint reads. Upgrade killpoint"),
+        ("known: [{reason: r, cause: surplus, faults: kill-after@2}]", ["--prune"], "names no step"),
+        ("known: [{reason: r, cause: surplus, faults: []}]", ["--prune"], "faults: it is empty"),
+        ("known: [{reason: r, cause: surplus, faults: none, found-by: reject}]", ["--prune"], "its place"),
         (f"<<: {{known: [{OTHER}]}}\n", ["--reason", "r"], "is left as it was"),
     ],
 )
@@ -140,19 +143,48 @@ def test_an_entry_that_no_longer_occurs_is_reported(call, run, file):
         "cause: no-owner, alias: Secret/old, version: 2",
         "cause: no-owner, alias: Secret/old, scheduler: volcano",
         "cause: no-owner, alias: Secret/old, found-by: reject",
+        "cause: no-owner, alias: Secret/old, faults: kill-before",
+        "cause: no-owner, alias: Secret/old, faults: kill-after+reject",
+        "cause: no-owner, alias: Secret/old, faults: kill-after, scenario: rerun",
+        "cause: no-owner, alias: ConfigMap/settings-*, faults: reject",
     ],
 )
 def test_an_entry_that_occurs_or_was_not_looked_for_is_not_fixed(run, file, entry):
     entries = known.load(file, f"known: [{{reason: r, {entry}}}, {STALE}]")
-    assert known.fixed(entries, Store(run).report().trials) == [str(entries[1])]
+    assert fixed.among(entries, Store(run).report().trials, Store(run).history) == [entries[1]]
 
 
 def test_nothing_is_fixed_by_part_of_an_answer(accept, call, run, file):
     file.write_text(f"known: [{STALE}]")
     for trial in Store(run).report().trials:  # as a replay has
-        assert known.fixed(known.load(file), [trial]) == []
+        assert fixed.among(known.load(file), [trial], Store(run).history) == []
     edit(history(run), lambda data: data["faults"][0].update(fired_at=None))
     outcome = call("judge", run, "--known-failures", file)
     assert (outcome.trials(id="kill-after-2")[0]["verdict"], outcome.report["fixed"]) == ("fail", [])
     edit(run / "report.json", lambda report: report.update(complete=False))
     assert "--prune needs a whole run" in accept("--prune").stderr
+
+
+@pytest.mark.parametrize("keys", ["", ", found-by: kill-after", ", faults: kill-after", ", faults: none"])
+def test_nothing_is_fixed_by_part_of_the_steps_or_checks(call, run, file, keys):
+    file.write_text(f"known: [{STALE[:-1]}{keys}}}]")
+
+    def gone(*options):
+        return call("judge", run, "--known-failures", file, *options).report["fixed"]
+
+    assert gone()
+    assert not gone("--checks", "garbage-collection")
+    assert not gone("--checks", "owner-references")
+    edit(run / "report.json", lambda report: report["trials"].pop(2))
+    assert not gone()
+
+
+def test_a_file_of_schema_1_keeps_its_number_and_its_entries_their_meaning(accept, file):
+    old = "  - {reason: old, cause: no-owner, alias: Secret/job-*, found-by: reject}  # ours\n"
+    file.write_text(f"schema: 1\nknown:\n{old}  - {STALE}\n")
+    before = known.load(file)[0]
+    accept("--prune")
+    assert file.read_text() == f"schema: 1\nknown:\n{old}"
+    accept("--reason", "late")
+    assert file.read_text() == f"schema: 2\nknown:\n{old}{ENTRY}"
+    assert known.load(file)[0] == before

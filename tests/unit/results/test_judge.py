@@ -93,8 +93,8 @@ def refusals(call):
         (lambda path: path.write_bytes(path.read_bytes()[:900]), "is cut short"),
         (lambda path: path.write_bytes(b"\x1f\x8b\x08"), "is not UTF-8"),
         (lambda path: path.write_text("[" * 100_000), "nested too deeply"),
-        (lambda path: edit(path, lambda data: data.update(schema=2)), "has schema 2"),
-        (lambda path: edit(path, lambda data: data.update(trials=1, versions=1)), "valid list"),
+        (lambda path: edit(path, lambda data: data.update(schema=3)), "has schema 3"),
+        (lambda path: edit(path, lambda data: data.update(trials=1, versions=1)), "is damaged: "),
     ],
 )
 def test_a_damaged_file_is_named_with_the_cause(call, run, file, damage, cause):
@@ -107,7 +107,7 @@ def test_a_damaged_file_is_named_with_the_cause(call, run, file, damage, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda data: data["versions"][0]["object"].pop("metadata"), "versions.0.object has no name"),
+        (lambda data: data["versions"][0]["object"]["metadata"].pop("uid"), "versions.0.object has no uid"),
         (lambda data: data.update(plan=[]), "no such step"),
         (lambda data: data["job"].update(sandbox=True), "job.sandbox, which this killpoint does not know"),
     ],

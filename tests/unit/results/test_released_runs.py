@@ -88,6 +88,7 @@ def test_accept_writes_a_new_file_that_accepts_the_run(call, released, tmp_path)
         for file in (tmp_path / "new.yaml", released / "known.yaml")
     ]
     assert causes[0] == causes[1]
+    assert "ConfigMap/job-*" not in (tmp_path / "new.yaml").read_text()  # every trial has job-k8sconf
     assert call("judge", released / "run", "--known-failures", "new.yaml").status == 0
 
 
