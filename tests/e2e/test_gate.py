@@ -17,6 +17,7 @@ uid=$(kubectl run driver --image=busybox -o jsonpath={.metadata.uid})
 owner='{"apiVersion":"v1","kind":"Pod","name":"driver","uid":"'$uid'"}'
 kubectl patch configmap settings -p '{"metadata":{"ownerReferences":['$owner']}}'
 """
+PLUGIN = "killpoint.pytest_plugin.plugin"
 SWEEP = ("--settle", "1", "--patience", "1", "--", "sh", "-ec", CLIENT)
 
 
@@ -84,7 +85,7 @@ def test_plain_pytest_runs_a_suite_on_any_subject_file(tmp_path, tools):
 
 
 def test_the_plugin_is_inert_in_a_project_that_does_not_use_it(tmp_path):
-    test = "from sys import modules as m\ndef test(): assert 'killpoint.plugin' in m and 'aiohttp' not in m"
+    test = f"from sys import modules as m\ndef test(): assert {PLUGIN!r} in m and 'aiohttp' not in m"
     (tmp_path / "test_other.py").write_text(test)
     assert killpoint(tmp_path, program="pytest").status == 0
     assert not (tmp_path / "killpoint-runs").exists()
