@@ -13,7 +13,7 @@ JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
 JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
 
-.PHONY: run run-kind test-unit test test-integration test-corpus test-kind test-all bench lint install merge cache-key compatibility
+.PHONY: run run-kind test-unit test test-integration test-corpus test-kind test-all bench lint docs install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
@@ -55,6 +55,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual's tables of checks, faults and events, and the schema of report.json.
+docs: $(VENV)/.run
+	$(BIN)/python docs/generate.py
 
 # The next three are for .github/.
 install: $(VENV)/.kind

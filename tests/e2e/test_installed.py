@@ -36,6 +36,10 @@ def installed(tmp_path_factory):
     return install(folder, *folder.glob("*.whl"))
 
 
+def without_times(text):
+    return re.sub(r"[\d.]+ s\b", "some seconds", text)
+
+
 def play(page, folder, path):
     """Write each block that follows a file's name, and run each line of the others. Returns their output."""
     outputs = []
@@ -45,6 +49,10 @@ def play(page, folder, path):
     for name, language, text in blocks:
         if name:
             (folder / name).write_text(text)
+            continue
+        if language == "text":  # an excerpt of what the last command printed
+            for line in text.splitlines():
+                assert without_times(line) in without_times(outputs[-1])
             continue
         assert language == "sh"
         for line in text.splitlines():
@@ -60,6 +68,13 @@ def play(page, folder, path):
 def path(installed, tools):
     yield f"{installed}:{tools['PATH']}"
     subprocess.run([installed / "killpoint", "cluster", "down"], check=True)
+
+
+def test_the_tutorial(path, tmp_path):
+    """`play` compares the statuses and the output with the page."""
+    _, replay, *_ = play("tutorial.md", tmp_path, path)
+    assert re.search(r"kubectl --kubeconfig .* get all", replay)
+    assert "ConfigMap settings outlives its job" in (tmp_path / "first" / "report.html").read_text()
 
 
 def test_the_page_on_clients(path, tmp_path):
@@ -79,16 +94,17 @@ def test_the_page_on_operators(path, tmp_path):
 
 
 def test_the_page_on_pytest(path, tmp_path):
-    own, _, builtin = play("pytest.md", tmp_path, path)
+    own, _, loaded, builtin = play("pytest.md", tmp_path, path)
     assert "1 failed, 1 passed" in own
     assert "FAIL team-label: Pod driver has no team label   (2 of 2 trials)" in own
     assert "team-label" in own.partition("= killpoint =")[2]
+    assert "FAIL team-label: Pod driver has no team label   (2 of 2 trials)" in loaded
     assert "1 passed" in builtin
     [faulted] = (tmp_path / "results").glob("gw*/histories/*relabel-and-die-1*")
-    history = json.loads(faulted.read_text())
-    assert [exit["killed"] for exit in history["exits"]] == [True]
+    events = json.loads(faulted.read_text())["events"]
+    assert [event["killed"] for event in events if event["type"] == "exit"] == [True]
     assert {"run": "driver", "stage": "late"} in [
-        v["object"]["metadata"].get("labels") for v in history["versions"]
+        event["object"]["metadata"].get("labels") for event in events if event["type"] == "version"
     ]
     assert "team-label" in (tmp_path / "merged" / "index.html").read_text()
 
