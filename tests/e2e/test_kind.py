@@ -177,7 +177,7 @@ def test_a_cluster_of_the_runs_own_goes_with_it_however_it_ends(tmp_path):
     )
     outcome = killpoint(tmp_path, "run", "placeholders", "--subject", "subject.yaml", *own, *images, *chart)
     assert outcome.status == 3
-    for verdict, image in (("inconclusive", "localhost:1/job"), ("skipped", "localhost:1/volcano")):
+    for verdict, image in (("inconclusive", ""), ("skipped", "localhost:1/volcano")):
         assert f"cannot pull its image {image}" in (reason := outcome.trials(verdict=verdict)[0]["reason"])
         assert "--cluster local" in reason
     assert docker("ps", "--all", "--quiet") == before

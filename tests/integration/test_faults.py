@@ -51,7 +51,7 @@ def test_a_detached_child_dies_with_the_subject(sweep, tmp_path, history_of):
     history = history_of(run(sweep, script, "restart@1", checks="garbage-collection")["restart-1"])
     assert "child: ." in history.output or "child: Z." in history.output
     pids = [int(Path(file).read_text()) for file in tmp_path.glob("*.pid")]
-    assert len(pids) == 2
+    assert len(pids) == 4  # three clean runs, and the trial
     assert all(stat is None or stat.state == b"Z" for stat in map(reaper.stat, pids))
 
 
@@ -103,7 +103,7 @@ def test_a_chain_puts_its_faults_in_one_trial(sweep, history_of):
 def test_a_fault_that_did_nothing_is_inconclusive(sweep):
     trials = run(sweep, JOB, "kill-after@1+reject=500@2,delete=root@1,remove-label=absent@2,reorder=reverse")
     assert_inconclusive(trials["kill-after-1+reject-500-2"], "step 2 (create ConfigMap conf) did not come")
-    assert_inconclusive(trials["delete-root-1"], "nothing plays the role root")
+    assert_inconclusive(trials["delete-root-1"], "nothing has the role root")
     assert_inconclusive(trials["remove-label-absent-2"], "never had that label")
     assert_inconclusive(trials["reorder-reverse"], "no list had two items")
 

@@ -47,11 +47,19 @@ def _deleter(history: History, life: list[e.Version], writes: list[e.Request]) -
     if gone is None or gone is life[0]:
         return None
     obj = gone.object
+    theirs = (
+        r for r in history.of(e.Request) if r.actor == e.NEIGHBOUR and r.verb == "delete" and r.accepted
+    )
+    is_neighbours = any(
+        (r.kind, r.name) == (obj["kind"], objects.name(obj)) and r.at <= gone.at for r in theirs
+    )
     for write in (w for w in writes if w.at <= gone.at and w.kind == obj["kind"]):
         if write.namespace != objects.namespace(obj):
             continue
         is_delete = write.verb == "delete" or write.resource.endswith("/eviction")
-        if (is_delete and write.name == objects.name(obj)) or write.verb == "deletecollection":
+        # It does not say which objects it took, so only those count that go at once.
+        took_it = write.verb == "deletecollection" and gone.at - write.at <= history.job.times.settle
+        if (is_delete and write.name == objects.name(obj)) or (took_it and not is_neighbours):
             return (
                 "The clean-up command deletes it." if write.actor == e.CLEANUP else "The subject deletes it."
             )

@@ -37,12 +37,20 @@ def _fresh_starts(history: History) -> list[float]:
 
 
 def program(obj: Object) -> dict[str, str]:
-    """What a workload's containers run."""
-    return {
+    """What a workload's containers run, and its labels."""
+    found = {
         f"{place}.{key}": json.dumps(container.get(key))
         for place, container in enumerate(objects.containers(obj))
         for key in ("image", "command", "args")
     }
+    return found | {"labels": json.dumps(objects.labels(obj), sort_keys=True)} if found else {}
+
+
+def _is_same_work(agreed: dict[str, str], found: dict[str, str]) -> bool:
+    """A second attempt may have its name or its number in its labels, or in its arguments."""
+    differing = {key.rpartition(".")[2] for key, value in agreed.items() if found.get(key) != value}
+    has_labels = agreed.get("labels", "{}") != "{}"
+    return bool(agreed) and (differing <= {"labels"} or (has_labels and differing <= {"args", "command"}))
 
 
 def _counted_as(history: History, uid: str) -> str:
@@ -54,7 +62,7 @@ def _counted_as(history: History, uid: str) -> str:
     alike = [
         other
         for other, agreed in baseline.programs.items()
-        if other.startswith(f"{obj['kind']}/") and agreed and agreed.items() <= program(obj).items()
+        if other.startswith(f"{obj['kind']}/") and _is_same_work(agreed, program(obj))
     ]
     return max(alike, key=lambda other: SequenceMatcher(None, other, alias).ratio(), default=alias)
 
@@ -131,7 +139,8 @@ def _judge(judgement: Judgement) -> None:
     graph = owners.Graph(history, {})
     blamed = {objects.uid(obj) for _, all_of in found.values() for obj in all_of}
     for alias, (cause, all_of) in found.items():
-        if any(graph.ancestors(obj) & blamed for obj in all_of):
+        others = blamed - set(map(objects.uid, all_of))
+        if any(graph.ancestors(obj) & others for obj in all_of):
             continue  # it follows from its owner's being made twice
         names = ", ".join(f"{objects.name(obj)} (UID {objects.uid(obj)[:8]})" for obj in all_of[:4])
         how = "existed at once" if cause == "surplus" else "ran, one after another"

@@ -6,11 +6,12 @@ A client reports by its exit status, an operator in its root's status, and eithe
 from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
-from killpoint.model import end_states, outcomes, owners
+from killpoint.model import contents, end_states, outcomes, owners
 from killpoint.model.events import FINISHED, SETTLED, Mark
 from killpoint.model.history import Attempt, History, State
 
 _GOES_ON, _NEVER_WAS = "reports failure while its job goes on", "reports a success that never was"
+_UNFINISHED = "has other contents after a reported success"
 
 
 def _judge(judgement: Judgement) -> None:
@@ -43,10 +44,13 @@ def _said(history: History, outcome: str, status: int) -> str:
 def _success(judgement: Judgement, mark: Mark) -> None:
     history = judgement.history
     wanted = end_states.expected(history, mark.name)
-    if wanted and not end_states.excuse(history, mark.at):
-        for alias in end_states.missing(wanted, end_states.made(history, history.state(mark.seen))):
-            message = f"The clean run makes it. {_said(history, 'success', 0)} all the same."
-            judgement.fail(alias, "false-success", message)
+    if not wanted or end_states.excuse(history, mark.at):
+        return
+    state, said = history.state(mark.seen), f"{_said(history, 'success', 0)} all the same."
+    for alias in (missing := end_states.missing(wanted, end_states.made(history, state))):
+        judgement.fail(alias, "false-success", f"The clean run makes it. {said}")
+    for _, obj, difference in contents.compare(history, wanted.contents, state) if not missing else ():
+        judgement.fail(obj, "false-success", f"{difference} {said}", summary=_UNFINISHED)
 
 
 def _failure(judgement: Judgement, attempt: Attempt, settled: Mark) -> None:
@@ -146,7 +150,7 @@ CHECK = Check(
         "false-failure": Cause("is left after a reported failure", "It reports failure, and work goes on."),
         "false-success": Cause(
             "is missing after a reported success",
-            "It reports success, and an object is missing or no pod has succeeded.",
+            "It reports success, and an object is missing or differs, or no pod has succeeded.",
             (*MISSING, *DIFFERING),
         ),
     },

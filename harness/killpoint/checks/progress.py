@@ -8,7 +8,6 @@ from killpoint.model.baseline import EndState
 from killpoint.model.end_states import GATED
 from killpoint.model.events import FINISHED, SETTLED
 from killpoint.model.history import History
-from killpoint.model.withholding import is_digest
 
 _STUCK = (*MISSING, *DIFFERING, "no-owner")  # a subject that stops short does not add its owners either
 
@@ -30,7 +29,7 @@ def _judge(judgement: Judgement) -> None:
             continue
         if reason := end_states.excuse(history, mark.at):
             return judgement.skip(reason)
-        gave_up = len(history.exits) == len(history.starts) > 1 and history.exits[-1].code != 0
+        gave_up = len(history.exits) == len(history.starts) > 1 and history.attempts()[-1].failed
         if gave_up and any(r.refused and r.at >= history.starts[-1].at for r in history.requests):
             judgement.violations, judgement.examined = [], 0
             judgement.doubt("the fault was still in force during the last rerun")
@@ -65,7 +64,7 @@ def _compare(judgement: Judgement, wanted: EndState, now: Moment, last_seen: str
         is_implied = owner != alias and owner in lacking and owner + GATED not in found.made
         if not (is_implied and history.job.is_operator):
             judgement.fail(alias, "left-gated" if alias + GATED in found.made else "never-made", further)
-    for alias in sorted(set(wanted.gone) & set(found.made)):
+    for alias in sorted(set(wanted.gone) & {alias.removesuffix(GATED) for alias in found.made}):
         judgement.fail(alias, "never-removed", further)
     differing = [key for key, word in wanted.reports.items() if found.reports.get(key) != word]
     if differing and not judgement.violations:
@@ -76,7 +75,10 @@ def _compare(judgement: Judgement, wanted: EndState, now: Moment, last_seen: str
         for root in history.with_role(now.state, "root")[-1:]:
             judgement.fail(root, "other-status", f"{said} {last_seen}")
     _extra_objects(judgement, wanted, found, last_seen)
-    _contents(judgement, wanted, now, last_seen)
+    blamed = {naming.base(violation.alias) for violation in judgement.violations}
+    for alias, obj, difference in contents.compare(history, wanted.contents, now.state):
+        if alias not in blamed:
+            judgement.fail(obj, "other-contents", f"{difference} {last_seen}")
 
 
 def _extra_objects(judgement: Judgement, wanted: EndState, found: EndState, last_seen: str) -> None:
@@ -87,27 +89,6 @@ def _extra_objects(judgement: Judgement, wanted: EndState, found: EndState, last
         if limit is not None and count > limit and alias not in wanted.gone:
             message = f"The trial ends with {count}, and the clean run with {limit or 'none'}. {last_seen}"
             judgement.fail(alias, "extra-object", message)
-
-
-def _contents(judgement: Judgement, wanted: EndState, now: Moment, last_seen: str) -> None:
-    history = judgement.history
-    blamed = {naming.base(violation.alias) for violation in judgement.violations}
-    for alias, obj, written in contents.of_state(history, now.state) if wanted.contents else ():
-        if alias in blamed or alias not in wanted.contents:
-            continue
-        current = contents.fields(obj, history.namespace)
-        if differing := contents.differences(wanted.contents[alias], written, current):
-            blamed.add(alias)
-            more = f" So it is with {len(differing) - 1} more." if len(differing) > 1 else ""
-            judgement.fail(obj, "other-contents", f"{_difference(*differing[0])}{more} {last_seen}")
-
-
-def _difference(path: str, clean: str | None, found: str | None) -> str:
-    if clean is None or found is None:
-        return f"Its field {path} is set {'only here' if found else 'only in the clean run'}."
-    if is_digest(clean) or is_digest(found):
-        return f"Its field {path} has another value than in the clean run."
-    return f"Its field {path} is {found}, and {clean} in the clean run."
 
 
 def _last_seen(history: History, until: float, waited: float) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from killpoint.base.errors import ExitStatus, KillpointError
 from killpoint.cli import accept, cluster, doctor, judge, replay, report, run, sweep
-from killpoint.cli.commands import Merges, StartsProcesses, Writes
+from killpoint.cli.commands import Merges, StartsProcesses, Sweeps, Writes
 
 _TYPERS_INTERRUPT = 130
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=StartsProcesses)(run.run)
-app.command(cls=StartsProcesses, context_settings={"allow_interspersed_args": False})(sweep.sweep)
+app.command(cls=Sweeps, context_settings={"allow_interspersed_args": False})(sweep.sweep)
 app.command(cls=StartsProcesses)(replay.replay)
 app.command(cls=Writes)(judge.judge)
 app.command()(accept.accept)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 from killpoint.results.run_folder import ResultFolder, RunFolder
 
@@ -36,6 +36,18 @@ class StartsProcesses(Writes):
 
         processes.require_linux()
         return super().invoke(ctx)
+
+
+class Sweeps(StartsProcesses):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """The faults are imported only now, so that no command starts later for them."""
+        from killpoint import faults
+
+        spelled = ", ".join(kind + fault.usage for kind, fault in faults.KINDS.items())
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.help:
+                option.help = option.help.replace("{faults}", spelled)
+        super().format_help(ctx, formatter)
 
 
 class Merges(Writes):

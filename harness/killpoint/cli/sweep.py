@@ -38,10 +38,7 @@ def sweep(
         str | None,
         Option(
             metavar="A,B",
-            help="kill-before and kill-after (the default), all, or any of: sigterm, restart, "
-            "reject=CODE[:SECONDS], lost-reply, conflict, already-exists, throttle, fail-read, hold-watch, "
-            "drop-watch, expire-watch, outage, delete=ROLE, recreate, fail-pod=ROLE, edit=ROLE:JSON, "
-            "remove-label[=KEY], add-finalizer, evict, restart-scheduler[=NAME], reorder=reverse|shuffle. "
+            help="kill-before and kill-after (the default), all, or any of: {faults}. "
             "A+B chains two in one trial, and A@3 fixes the step.",
         ),
     ] = None,

@@ -108,12 +108,15 @@ def _end_state(
     runs: Sequence[History], name: str, repeated: set[Write], churned: set[str], varying: list[str]
 ) -> EndState:
     states: list[EndState] = []
+    had: list[set[str]] = []
     samples: dict[str, list[contents.Fields]] = {}
     beating: dict[str, set[str]] = {}  # by alias, the paths that a heartbeat writes
     for run in runs:
         mark = run.marks(name)[-1]
         states.append(end_states.of(run, state := run.state(mark.seen), mark.at))
+        had.append(set())
         for alias, obj, fields in contents.of_state(run, state):
+            had[-1].add(alias)
             samples.setdefault(alias, []).append(fields)
             writes = run.writes_by_uid().get(uid := objects.uid(obj), [])
             beats = [w for w in writes if w.at <= mark.at and _base(w.write) in repeated][-2:]
@@ -132,7 +135,7 @@ def _end_state(
         allowed=dict(most) | dict.fromkeys(churned),
         owners=states[0].owners,
         reports=dict(sorted(reports.items())),
-        contents={alias: _without(contents.agreed(each), beating[alias]) for alias, each in samples.items()},
+        contents={a: _without(contents.agreed(samples[a]), beating[a]) for a in sorted(reduce(and_, had))},
         succeeded=states[0].succeeded if len({state.succeeded for state in states}) == 1 else None,
     )
 

@@ -1,7 +1,7 @@
 """A sweep's trials with no fault, and what is measured from them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from killpoint.model.history import History
 from killpoint.scenarios.catalog import RUN_TWICE
 
 CLOCK_TICK = 1.2  # seconds between two runs, so that a name or a field that holds the time differs
-_FURTHER = 3
+_REPEATS, _FURTHER = 2, 3
 
 
 class CleanRuns:
@@ -39,18 +39,28 @@ class CleanRuns:
 
     def begin(self) -> Played:
         sweep, pool = self._sweep, self._pool
-        played = pool.first(sweep, self._blank)
-        if pool.history(sweep, played).of(e.LeftNamespace):
-            self._blank.profile = self._blank.profile.model_copy(update={"is_cluster_wide": True})
+        if self._blank.profile.holds and not pool.takes_turns(sweep):  # they are long, so the repeats overlap
+            for attempt in range(_REPEATS + 1):
+                pool.trial(sweep, self._blank, (), attempt)
+                time.sleep(CLOCK_TICK)
+        first = pool.history(sweep, played := pool.first(sweep, self._blank))
+        if first.of(e.LeftNamespace):
             pool.keep_apart(sweep)
-            played = pool.first(sweep, self._blank)
-        self.runs[played] = pool.history(sweep, played)
+            return self._begin_again(is_cluster_wide=True)
+        takes_leases = sweep.job.is_operator and any(write.kind == "Lease" for write in first.writes())
+        if takes_leases and not self._blank.profile.takes_leases:
+            return self._begin_again(takes_leases=True)
+        self.runs[played] = first
         self.measure()
         return played
 
-    def start(self, lingers: Iterable[str] = ()) -> Future[Played]:
+    def _begin_again(self, **known: bool) -> Played:
+        self._blank.profile = self._blank.profile.model_copy(update=known)
+        return self.begin()
+
+    def start(self, lingers: Sequence[str] = ()) -> Future[Played]:
         """One more, with what the first has shown of how to play it."""
-        self._attempts += 1
+        self._attempts += 0 if lingers else 1
         known = self.learnt.profile.model_copy(update={"names": {}})
         attempt = ("lingers", *lingers) if lingers else self._attempts
         return self._pool.trial(
@@ -58,7 +68,7 @@ class CleanRuns:
         )
 
     def repeat(self, times: int = 0) -> None:
-        times = times or (1 if is_heavy(self.first) and not self._sweep.job.is_operator else 2)
+        times = times or (1 if is_heavy(self.first) and not self._sweep.job.is_operator else _REPEATS)
         futures = [self.start() for _ in range(times - 1)]
         time.sleep(max(0, CLOCK_TICK - self.first.seconds))
         found = self.wait_for([*futures, self.start()])

@@ -73,7 +73,7 @@ class TrialPool:
     def trial(self, sweep: Sweep, blank: History, chain: Chain = (), attempt: object = 0) -> Future[Played]:
         """Another `attempt` plays the same trial again."""
         steps = tuple(blank.plan[fault.step - 1].key for fault in chain if fault.step)
-        manner = blank.profile.model_dump_json(include={"holds", "is_cluster_wide"})
+        manner = blank.profile.model_dump_json(include={"holds", "is_cluster_wide", "takes_leases"})
         key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, manner, attempt)
         with self._lock:
             if key not in self._played:

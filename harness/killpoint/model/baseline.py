@@ -12,6 +12,7 @@ class Profile(BaseModel):
     names: Names = {}
     roots: list[str] = []  # the aliases of those that the subject makes
     leader_leases: list[str] = []
+    takes_leases: bool = False  # then a clean run lets it idle first, to see which it takes with no job
     waits_after: list[tuple[str, str, str, str]] = []  # the writes after which a client waits for its pods
     holds: dict[str, Hold] = {}  # by phase, where the subject writes after a long silence
     is_cluster_wide: bool = False  # one namespace cannot contain it, so each trial has the cluster alone

@@ -11,6 +11,7 @@ from killpoint.model import naming
 from killpoint.model.baseline import Contents
 from killpoint.model.events import Request
 from killpoint.model.history import History
+from killpoint.model.withholding import is_digest
 
 Fields = dict[str, str]  # values by path
 
@@ -110,10 +111,30 @@ def _parent(path: str) -> str:
 def differences(wanted: Contents, found: Fields, current: Fields) -> list[tuple[str, str | None, str | None]]:
     """Paths, each with the clean runs' value and the trial's. `current` has all of the object's fields."""
     differing = [
-        (path, value or "set", current.get(path))
+        (path, "set" if value is None else value, current.get(path))
         for path, value in wanted.same.items()
         if path not in current or value not in (None, current[path])
     ]
     # A status may say more after a fault, such as what went wrong.
     further = (path for path in found if not path.startswith("status.") and not is_expected(wanted, path))
     return [*differing, *((path, None, found[path]) for path in further)]
+
+
+def compare(
+    history: History, wanted: dict[str, Contents], state: dict[str, Object]
+) -> Iterator[tuple[str, Object, str]]:
+    """For each alias whose contents differ: an object, and a sentence that names the field."""
+    left = dict(wanted)
+    for alias, obj, own in of_state(history, state) if wanted else ():
+        if alias in left and (differing := differences(left[alias], own, fields(obj, history.namespace))):
+            del left[alias]
+            more = f" So it is with {len(differing) - 1} more." if len(differing) > 1 else ""
+            yield alias, obj, _described(*differing[0]) + more
+
+
+def _described(path: str, clean: str | None, found: str | None) -> str:
+    if clean is None or found is None:
+        return f"Its field {path} is set {'only here' if clean is None else 'only in the clean run'}."
+    if is_digest(clean) or is_digest(found):
+        return f"Its field {path} has another value than in the clean run."
+    return f"Its field {path} is {found or 'empty'}, and {clean or 'empty'} in the clean run."

@@ -235,7 +235,7 @@ class History:
                 given.setdefault(uid, "cluster")
             elif self._survives(first.object):
                 given.setdefault(uid, "survivor")
-        if not self.job.is_operator and self.exits and self.exits[-1].code:
+        if not self.job.is_operator and any(last.failed for last in self.attempts()[-1:]):
             # A client that was told that an object exists, and gave up, is right to leave it alone.
             given |= {
                 uid: "survivor" for uid, r in made.items() if r.refused == 409 and uid not in self.roots

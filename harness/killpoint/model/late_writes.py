@@ -18,9 +18,12 @@ def recurring(history: History, until: float) -> set[Write]:
     for write in history.writes():
         if write.at <= until and history.stage(write.at) == history.stage(until):
             times.setdefault(_key(write), []).append(write.at)
+    # What a subject stopped writing because it was done, it does not write for ever.
+    done = max((exit.at for exit in history.exits if exit.at <= until and not exit.killed), default=0)
     return {
         key
         for key, at in times.items()
+        if at[-1] > done
         if len(at) > 2 and until - at[-1] <= _SLACK * min(at[-1] - at[-2], at[-2] - at[-3]) + 0.1
     }
 

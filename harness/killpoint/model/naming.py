@@ -15,6 +15,7 @@ from killpoint.model.events import Request
 Names = dict[str, list[str]]  # by pattern, the names that clean runs had for it. A fixed name has none
 
 _SEPARATOR = re.compile(r"([-.:/])")
+_HEX = re.compile(r"[0-9a-f]{4,}")
 _TIME_DIGITS = 4
 
 
@@ -98,6 +99,8 @@ def _could_be(part: str, samples: list[str]) -> bool:
     lengths = set(map(len, samples))
     if len(part) in lengths:
         return True
+    if all(map(_HEX.fullmatch, [part, *samples])) and max(lengths) - 2 <= len(part) < max(lengths):
+        return True  # a number that is printed with no leading zeros
     if all(map(str.isdigit, samples)):
         return part.isdigit()
     return len(lengths) > 1 or (part.isalpha() and all(map(str.isalpha, samples)))

@@ -9,13 +9,14 @@ _FIELD = re.compile(r"(phase|state|status|summary)$", re.IGNORECASE)
 _FAILED = re.compile(r".*(failed|failure)|error", re.IGNORECASE)
 _NEGATIONS = {"no", "not", "non", "never", "without"}
 _SUCCEEDED = re.compile(r"succeeded|successful|success|completed?", re.IGNORECASE)
+_PAST = "prev"  # as in `previousPhase`
 _LAST = ("Failed", "Complete", "Succeeded")  # conditions that end a job
 
 
 def reports(obj: Object) -> dict[str, str]:
     """Fields such as `phase`, `jobStatus` or `applicationState.state`, and conditions that end a job."""
     status = obj.get("status")
-    fields = dict(status) if isinstance(status, dict) else {}
+    fields = {k: v for k, v in status.items() if not k.startswith(_PAST)} if isinstance(status, dict) else {}
     for outer, inner in list(fields.items()):
         if isinstance(inner, dict) and _FIELD.search(outer):
             fields |= {f"{outer}.{key}": value for key, value in inner.items()}

@@ -111,7 +111,7 @@ class AwaitMembers:
         members = [uid for made in trial.history.of(e.GangCreated) for uid in made.members]
 
         def running(state: State) -> bool:
-            require_images(state[uid] for uid in members if uid in state)
+            require_images(trial, [state[uid] for uid in members if uid in state])
             return all(uid in state and objects.phase(state[uid]) == "Running" for uid in members)
 
         if not trial.waiter.until(running, CLUSTER_SECONDS):

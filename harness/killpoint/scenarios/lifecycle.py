@@ -6,7 +6,7 @@ from functools import partial
 
 from killpoint.base.errors import Unanswerable
 from killpoint.checks import quota
-from killpoint.kube import objects
+from killpoint.kube import evidence, objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model.history import State
@@ -17,9 +17,13 @@ from killpoint.trial.trial import Trial
 from killpoint.trial.waiter import CLUSTER_SECONDS, PAUSE
 
 
-def require_images(pods: Iterable[Object]) -> None:
-    for pod in filter(objects.is_pod, pods):
-        if problem := objects.pull_failure(pod):
+def require_images(trial: Trial, pods: Iterable[Object], *, at_once: bool = False) -> None:
+    """One failed pull is not final, since the kubelet tries again."""
+    latest, api = trial.recorder.latest, trial.testbed.cluster.api
+    for pod in (
+        latest[uid].object for uid in map(objects.uid, filter(objects.is_pod, pods)) if uid in latest
+    ):
+        if problem := objects.pull_failure(pod) if at_once else evidence.lasting_pull_failure(api, pod):
             raise Unanswerable(
                 f"a pod of the job {problem}. On kind, --kind-load copies one from this machine. "
                 "`--cluster local` needs no image"
@@ -41,7 +45,9 @@ class Start:
         if history.job.is_operator:
             trial.waiter.until(lambda _: subject.connected or not subject.running, CLUSTER_SECONDS)
             if not history.plan:  # what it asks for while there is no job shows its leader election
-                trial.waiter.for_silence(PAUSE / 4)
+                trial.waiter.for_silence(
+                    history.job.times.settle if history.profile.takes_leases else PAUSE / 4
+                )
             if not subject.running:
                 raise Unanswerable(diagnosis.exited(history, trial.proxy.unauthorized))
 
@@ -102,7 +108,7 @@ class Await:
 
     def play(self, trial: Trial) -> None:
         def arrived(state: State) -> bool:
-            require_images(trial.history.with_role(state, self.role) if self.running else ())
+            require_images(trial, trial.history.with_role(state, self.role) if self.running else ())
             return (
                 running(trial, state, self.role)
                 if self.running
@@ -110,6 +116,7 @@ class Await:
             )
 
         if not trial.waiter.until(arrived, CLUSTER_SECONDS):
+            require_images(trial, trial.controls.find(self.role), at_once=True)
             if not (found := trial.controls.find(self.role)):
                 hint = "The clean run has one" if trial.history.faults else "Is its selector right?"
                 raise Unanswerable(f"no pod had the role {self.role} after {CLUSTER_SECONDS:g} s. {hint}")

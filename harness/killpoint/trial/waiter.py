@@ -12,6 +12,7 @@ from killpoint.checks.base import Moment
 from killpoint.model import events as e
 from killpoint.model import late_writes
 from killpoint.model.history import State
+from killpoint.model.job import Times
 from killpoint.model.waiting import Hold, Limits, Outstanding, Reason, Waiting
 from killpoint.testbed.clock import LONG_TICK, TICK, Stopwatch
 from killpoint.trial import diagnosis, outstanding
@@ -147,10 +148,11 @@ class Waiter:
         hold = history.profile.holds.get(phase, Hold())
         if history.baseline:
             silence = 0 if history.baseline.is_never_quiet else min(settle, _SHORT_PAUSE)
-        elif phase in (e.SETTLED, e.FINISHED) or not (job.roles.driver or job.roles.finisher):
+        elif phase in (e.SETTLED, e.FINISHED):
             silence = max(settle, hold.silence)  # a clean run does not know what is still to come
         else:
-            silence = max(min(settle, PAUSE), hold.silence)
+            usual = PAUSE if job.roles.driver or job.roles.finisher else Times().settle
+            silence = max(min(settle, usual), hold.silence)
         is_last_start = all(step.phase == phase for step in self._trial.injector.due())
         return Limits(settle, patience, silence, watch=settle if is_last_start else 0, hold=hold.seconds)
 

@@ -81,7 +81,7 @@ def test_values_are_taken_as_they_are_typed(file):
     )
     assert job.command == ["run", "{namespace}", "010", "null", "~"]
     assert job.env == {"NS": "{namespace}", "EMPTY": "", "DEBUG": "no"}
-    assert (job.version, job.root) == ("1.10", None)
+    assert (job.version, job.root) == ("1.10", [])
 
 
 @pytest.mark.parametrize(("value", "wanted"), [("[]", []), ("none", []), ("", None), ("kueue", ["kueue"])])

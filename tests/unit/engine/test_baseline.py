@@ -112,7 +112,7 @@ def test_what_a_second_run_changes_with_no_fault_is_not_compared_but_workloads_a
 
 def test_a_program_is_known_by_the_parts_that_agree():
     learnt, _ = baseline.learn(clean_runs(lambda t: t.create("Pod", "a", spec=running(str(t.run)))))
-    assert learnt.programs == {"Pod/a": {"0.args": "null", "0.image": '"busybox"'}}
+    assert learnt.programs == {"Pod/a": {"0.args": "null", "0.image": '"busybox"', "labels": "{}"}}
 
 
 def test_only_what_is_wrong_in_every_run_is_unmended():

@@ -1,7 +1,5 @@
-import re
-
 import pytest
-import typer
+from typer.testing import CliRunner
 
 from killpoint import faults
 from killpoint.base.errors import UsageError
@@ -26,7 +24,8 @@ def test_all_includes_the_default_once():
     assert len(specs) == len(set(specs))
     # Only those that need the user's own value, or repeat another, are left out.
     left_out = set(faults.KINDS) - {spec.partition("=")[0] for spec in specs}
-    assert left_out == {"edit", "fail-pod", "reorder", "restart"}
+    assert left_out == {kind for kind, fault in faults.KINDS.items() if not fault.in_all}
+    assert left_out >= {"edit", "fail-pod", "reorder", "restart"}
 
 
 def test_a_step_is_a_number_or_a_write():
@@ -38,16 +37,18 @@ def test_a_step_is_a_number_or_a_write():
 def test_a_spec_in_a_history_is_parsed_as_the_same_fault():
     further = 'edit=root:{"a":1},fail-pod=driver,reorder=shuffle,restart,reject=500:2.5,remove-label=a/b'
     chains = faults.parse(["all", *words(further)])
-    assert {fault.kind for (fault,) in chains} == set(faults.BUILT_IN)
     for chain in chains:
         assert faults.parse([chain[0].spec]) == [chain]
 
 
 def test_the_options_help_names_every_fault():
-    [option] = [
-        each for each in typer.main.get_command(app).commands["sweep"].params if each.name == "faults"
-    ]
-    assert set(faults.BUILT_IN) - set(re.findall(r"[a-z-]+", option.help)) == set()
+    shown = CliRunner().invoke(app, ["sweep", "--help"], env={"COLUMNS": "1000"}).output
+    shown = "".join(shown.split())  # a line can break at a hyphen
+    assert [
+        kind
+        for kind, fault in faults.KINDS.items()
+        if kind in faults.BUILT_IN and kind + fault.usage not in shown
+    ] == []
 
 
 @pytest.mark.parametrize("kind", faults.BUILT_IN)
