@@ -12,11 +12,11 @@ from killpoint.kube import objects
 
 
 def test_trials_side_by_side_do_not_see_each_other(sweep, history_of):
-    # The clean run has no partner. The two others wait for each other, before and after they look.
+    # The three clean runs have no partner. The two others wait for each other, before and after they look.
     script = """
     meet() { touch $1.{id}
-      [ "$(cat first)" = {id} ] || until [ $(ls $1.* | wc -l) = 3 ]; do sleep 0.05; done; }
-    [ -e first ] || echo {id} > first
+      head -3 ids | grep -q {id} || until [ $(ls $1.* | wc -l) = 5 ]; do sleep 0.05; done; }
+    echo {id} >> ids
     root=$(pod driver); map {id} "$root"
     meet made
     kubectl get pods --all-namespaces -o jsonpath='saw:{.items[*].metadata.namespace}:'
