@@ -84,9 +84,9 @@ def check(name: str) -> Callable[[_Rule], _Rule]:
                     summary = redact.text(summary)
                     judgement.fail(obj, name, f"{objects.label(obj)} {summary}.", summary=summary or "fails")
             except Inconclusive as reason:
-                judgement.doubt(redact.text(str(reason)))
+                judgement.inconclusive(redact.text(str(reason)))
             except Exception as error:
-                judgement.doubt(redact.text(f"the check crashed: {error!r}"))
+                judgement.inconclusive(redact.text(f"the check crashed: {error!r}"))
 
         checks.CHECKS[name] = Check(
             name=name, rule=rule.__doc__ or "", premise="", causes={}, judge=judge, needs=()

@@ -15,15 +15,15 @@ from killpoint.testbed.observer import Observer
 
 class Sink:
     def __init__(self):
-        self.names, self.doubts, self.changes = set(), [], []
+        self.names, self.problems, self.changes = set(), [], []
 
     def observe(self, obj, deleted):
         self.names.add(objects.name(obj))
         if obj["kind"] == "ConfigMap" and not objects.is_namespace_default(obj):
             self.changes.append((objects.name(obj), "deleted" if deleted else obj.get("data")))
 
-    def doubt(self, reason):
-        self.doubts.append(reason)
+    def inconclusive(self, reason):
+        self.problems.append(reason)
 
 
 @pytest.fixture
@@ -70,16 +70,16 @@ def test_what_is_made_between_the_list_and_the_watch_is_seen(api, observer, name
     assert not observer.open.is_set()
     release()
     until(lambda: observer.open.is_set() and "brief" in sink.names)
-    assert sink.doubts == []
+    assert sink.problems == []
 
 
-def test_a_watch_that_expires_is_a_doubt_and_goes_on(api, observer, cluster, namespace):
+def test_a_watch_that_expires_is_reported_and_goes_on(api, observer, cluster, namespace):
     cluster.install_crds(manifests.read_file(FIXTURES / "reference/crds.yaml"))  # a kind with no version 1
     release = delay_watches(api, stale="applications")
     loop.run(observer.refresh())
     loop.run(observer.subscribe(namespace, sink := Sink()))
     release()
-    assert until(lambda: sink.doubts) == ["the watch on applications expired, so the history has a gap"]
+    assert until(lambda: sink.problems) == ["the watch on applications expired, so the history has a gap"]
     later = {"apiVersion": "reference.killpoint.dev/v1", "kind": "Application", "spec": {}}
     api.create(config(namespace, "later") | later)
     until(lambda: "later" in sink.names)

@@ -91,7 +91,7 @@ def test_a_root_held_by_a_finalizer_fails_finalizers_alone(sweep, history_of, mo
         "clean"
     ]
     assert findings(trial) == {("finalizers", "driver", "finalizer-stuck")}
-    assert not any(note.startswith(known.DOUBT) for note in trial.notes)  # or it could not be accepted
+    assert not any(note.startswith(known.NO_ANSWER) for note in trial.notes)  # or it could not be accepted
     alone = judge(history_of(trial), COLLECTION)
     assert_inconclusive(alone, "Pod driver is still being deleted (finalizers: example.com/hold)")
 

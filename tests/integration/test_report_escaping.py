@@ -37,9 +37,9 @@ def poison_history(history):
 def hostile(shared_run, tools, tmp_path):
     def make(version):
         named = every(subject=HOSTILE, subject_version=version, job=HOSTILE, suite=HOSTILE, notes=[HOSTILE])
-        doubted = one("kill-before-1", verdict="inconclusive", reason=HOSTILE, output=HOSTILE)
+        unanswered = one("kill-before-1", verdict="inconclusive", reason=HOSTILE, output=HOSTILE)
         lists = {key: [HOSTILE] for key in ("command", "errors", "fixed")}
-        store = Runs(shared_run, tools, tmp_path).copy(version, named, doubted, poison, **lists)
+        store = Runs(shared_run, tools, tmp_path).copy(version, named, unanswered, poison, **lists)
         edit_history(store, f"clean{HOSTILE}", poison_history)
         return store
 

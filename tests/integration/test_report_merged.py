@@ -11,7 +11,7 @@ from killpoint.results.models import Shard
 from killpoint.results.store import Store
 
 newer = every(subject_version="1.10")
-doubted = one("kill-after-1", verdict="inconclusive", reason="a gap in a watch")
+unanswered = one("kill-after-1", verdict="inconclusive", reason="a gap in a watch")
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def contents(folder):
         ([accepted], {}, "known failure", 0),
         ([accepted], {"complete": False}, "partial", 3),
         ([mended], {"errors": ["kueue cannot be built"]}, "partial", 3),
-        ([mended, doubted], {}, "partial", 3),
+        ([mended, unanswered], {}, "partial", 3),
         ([mended, one("clean", verdict="skipped")], {}, "partial", 0),
         ([mended], {"command": ["killpoint", "replay", "run", "clean"]}, "partial", 0),
         ([mended, every(verdict="skipped")], {}, "not run", 3),
@@ -140,7 +140,7 @@ def kills_before_only(report):
         ([accepted], [mended], ("gone", "known failure", "absent")),
         ([mended], [accepted], ("new", "absent", "known failure")),
         ([], [accepted], ("in both", "fail", "known failure")),
-        ([], [mended, doubted], ("not compared", "fail", "not looked for")),
+        ([], [mended, unanswered], ("not compared", "fail", "not looked for")),
         ([], [mended, kills_before_only], ("not compared", "fail", "not looked for")),
         ([], [mended, every(examined={"progress": 1})], ("not compared", "fail", "not looked for")),
         ([mended, every(suite="other")], [], ("not compared", "not looked for", "fail")),

@@ -80,7 +80,7 @@ class Judgement:
     history: History
     examined: int = 0
     violations: list[Violation] = field(default_factory=list)
-    doubts: dict[str, str] = field(default_factory=dict)  # each with the cause that would account for it
+    problems: dict[str, str] = field(default_factory=dict)  # each with the cause that would account for it
     notes: list[str] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     not_applicable: str = ""  # why the rule asks nothing of this trial
@@ -104,9 +104,9 @@ class Judgement:
         )
         self.violations.append(violation)
 
-    def doubt(self, reason: str, *, unless: str = "") -> None:
+    def inconclusive(self, reason: str, *, unless: str = "") -> None:
         """The premise is unmet, or there is no full answer."""
-        self.doubts[reason] = unless
+        self.problems[reason] = unless
 
     def skip(self, reason: str) -> None:
         """The rule does not apply. That is no pass: the verdict rests on the other checks, if any."""

@@ -72,7 +72,7 @@ def _deleter(history: History, life: list[e.Version], writes: list[e.Request]) -
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     if not (end := history.mark(e.END)):
-        return judgement.doubt("the scenario did not run to its end")
+        return judgement.inconclusive("the scenario did not run to its end")
     found, writes = _bystanders(history), _writes(history)
     judgement.examined = len(found) + len(writes)
     for uid, life in found.items():

@@ -112,7 +112,7 @@ def _judge(judgement: Judgement) -> None:
     history = judgement.history
     most = history.baseline.most if history.baseline else counts(history)
     if most is None:
-        return judgement.doubt("the history does not say how many workloads the clean run had")
+        return judgement.inconclusive("the history does not say how many workloads the clean run had")
     if not most:
         return judgement.skip("the clean runs agree on no workload that the subject makes")
     if any(set(edit.patch) - {"metadata"} for edit in history.of(e.Edited)):

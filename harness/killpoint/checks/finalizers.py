@@ -26,7 +26,7 @@ def _judge(judgement: Judgement) -> None:
     history = judgement.history
     judgement.examined = len(lives := history.lives())
     if not ((end := history.mark(e.END)) and history.of(e.RootsDeleted)):
-        return judgement.doubt("the scenario did not get as far as deleting the root")
+        return judgement.inconclusive("the scenario did not get as far as deleting the root")
     _stuck(judgement, Moment(e.END, history.state(end.seen), end.at))
 
     released = {removal.uid for removal in history.of(e.FinalizerRemoved)}

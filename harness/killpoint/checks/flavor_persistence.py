@@ -75,11 +75,11 @@ def _turns(history: History) -> list[int]:
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     # A scenario that is about flavors needs them. A job's plain life is judged where it has any.
-    unmet = judgement.skip if history.of(e.RootsDeleted) else judgement.doubt
+    unmet = judgement.skip if history.of(e.RootsDeleted) else judgement.problem
     if admission(history) is None:
         return unmet("no Workload was admitted")
     if not (history.mark(e.END) and history.of(e.FlavorsRead)):
-        return judgement.doubt("the scenario did not run to its end")
+        return judgement.inconclusive("the scenario did not run to its end")
     if not (flavors := admitted_flavors(history)):
         return unmet("the admitted flavor has no selector or toleration to keep")
 

@@ -15,21 +15,21 @@ def _judge(judgement: Judgement) -> None:
     history = judgement.history
     judgement.examined = len(history.lives())
     if not ((end := history.mark(e.END)) and history.of(e.RootsDeleted)):
-        return judgement.doubt("the scenario did not get as far as deleting the root")
+        return judgement.inconclusive("the scenario did not get as far as deleting the root")
     if not judgement.examined and not history.faults:
-        return judgement.doubt("the clean run made no object")
+        return judgement.inconclusive("the clean run made no object")
 
     state = history.state(end.seen)
     if held := [root for root in history.with_role(state, "root") if objects.terminating(root)]:
         # Whoever owes the finalizer may yet clean up the rest.
         finalizers = ", ".join(objects.finalizers(held[0]) or ["none"])
         reason = f"{objects.label(held[0])} is still being deleted (finalizers: {finalizers})"
-        return judgement.doubt(reason, unless=_STUCK)
+        return judgement.inconclusive(reason, unless=_STUCK)
 
     graph = owners.Graph(history, state)
     if state and graph.doomed() == state.keys():
         due = objects.label(state[min(state)])
-        judgement.doubt(f"{due} is due for collection, but was still there", unless=_STUCK)
+        judgement.inconclusive(f"{due} is due for collection, but was still there", unless=_STUCK)
 
     blocked = [probe for probe in history.of(e.Probed) if probe.phase == e.END and not probe.admitted]
     harm = "".join(
@@ -45,7 +45,7 @@ def _judge(judgement: Judgement) -> None:
             message = f"The job's objects are gone.{harm} In a new queue the same job started."
             judgement.fail(queue, "quota-held", message, alias="Queue/{id}")
         else:
-            judgement.doubt(f"{probe.scheduler} admitted nothing, even in a new queue")
+            judgement.inconclusive(f"{probe.scheduler} admitted nothing, even in a new queue")
     return None
 
 

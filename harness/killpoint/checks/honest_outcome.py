@@ -17,7 +17,7 @@ _UNFINISHED = "has other contents after a reported success"
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     if not (settled := history.mark(SETTLED)):
-        return judgement.doubt("the job never settled")
+        return judgement.inconclusive("the job never settled")
     if history.job.is_operator:
         for mark in history.marks(SETTLED, FINISHED):
             _status(judgement, history.state(mark.seen))

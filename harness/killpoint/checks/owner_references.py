@@ -12,9 +12,9 @@ _BROKEN = "has a broken owner reference"
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     if not (settled := history.mark(SETTLED)):
-        return judgement.doubt("the job never settled")
+        return judgement.inconclusive("the job never settled")
     if not history.lives() and not history.faults:
-        return judgement.doubt("the clean run made no object")
+        return judgement.inconclusive("the clean run made no object")
     lives, state = history.lives(), history.state(settled.seen)
     graph = owners.Graph(history, state)
     judgement.examined = len(lives)

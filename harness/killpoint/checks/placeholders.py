@@ -20,13 +20,15 @@ def _judge(judgement: Judgement) -> None:
     endings = (each for each in history.of(e.Intervention) if isinstance(each, e.PodFailed | e.Deleted))
     ending, end = next((each for each in endings if each.uid in drivers), None), history.mark(e.END)
     if ending is None or end is None:
-        return judgement.doubt("the scenario did not get as far as ending the driver")
+        return judgement.inconclusive("the scenario did not get as far as ending the driver")
     if all(map(objects.terminating, history.with_role(history.state(ending.seen), "placeholders"))):
-        return judgement.doubt("the driver had no placeholder when it ended")
+        return judgement.inconclusive("the driver had no placeholder when it ended")
     driver = lives[ending.uid][-1].object
     timeout = re.search(r"placeholderTimeoutInSeconds=(\d+)", " ".join(objects.annotations(driver).values()))
     if timeout and 0 < int(timeout[1]) < _LONG_TIMEOUT:
-        return judgement.doubt(f"a placeholder timeout of {timeout[1]} s cannot be told from a release")
+        return judgement.inconclusive(
+            f"a placeholder timeout of {timeout[1]} s cannot be told from a release"
+        )
 
     held = history.state(ending.seen) | {
         objects.uid(v.object): v.object for v in history.versions[ending.seen : end.seen]
@@ -38,7 +40,7 @@ def _judge(judgement: Judgement) -> None:
     # A real container has its grace period, and until that is over the driver is still there.
     over = next((v.at for v in lives[ending.uid] if v.deleted or objects.finished(v.object)), None)
     if over is None and remaining:
-        return judgement.doubt("the driver was still running at the end of the trial")
+        return judgement.inconclusive("the driver was still running at the end of the trial")
     ended = max(ending.at, over or 0)
     # A subject that was killed cannot act until it is back.
     since = max([ended, *(start.at for start in history.starts if start.at < until)])
@@ -54,16 +56,16 @@ def _judge(judgement: Judgement) -> None:
         outcome = f"The last of {len(placeholders)} went {seconds:.1f} s after {origin}"
     slowed = sum(each.seconds for each in history.of(e.Slowed))
     if seconds > LIMIT and _left_to_the_collector(history, ending.uid, placeholders):
-        judgement.doubt(f"the collector was slow: {outcome}, which owned them")
+        judgement.inconclusive(f"the collector was slow: {outcome}, which owned them")
     elif LIMIT < seconds <= LIMIT + slowed:
-        judgement.doubt(
+        judgement.inconclusive(
             f"the machine was too slow to tell: {outcome}, and {slowed:.1f} s were lost to its load"
         )
     elif seconds > LIMIT:
         cause = "kept-after-failure" if isinstance(ending, e.PodFailed) else "kept-after-deletion"
         judgement.fail(driver, cause, f"{outcome}. The limit is {LIMIT:g} s.")
     elif remaining:
-        judgement.doubt(f"the trial ended too early: {outcome}")
+        judgement.inconclusive(f"the trial ended too early: {outcome}")
     return None
 
 

@@ -15,7 +15,7 @@ _STUCK = (*MISSING, *DIFFERING, "no-owner")  # a subject that stops short does n
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     if history.mark(SETTLED) is None:
-        return judgement.doubt("the job never settled")
+        return judgement.inconclusive("the job never settled")
     for mark in history.marks(SETTLED, FINISHED):
         now = Moment(mark.name, history.state(mark.seen), mark.at)
         own = None if history.faults else end_states.of(history, now.state, now.at)
@@ -32,7 +32,7 @@ def _judge(judgement: Judgement) -> None:
         gave_up = len(history.exits) == len(history.starts) > 1 and history.attempts()[-1].failed
         if gave_up and any(r.refused and r.at >= history.starts[-1].at for r in history.requests):
             judgement.violations, judgement.examined = [], 0
-            judgement.doubt("the fault was still in force during the last rerun")
+            judgement.inconclusive("the fault was still in force during the last rerun")
         break  # what follows a job that is stuck says nothing new
     return None
 

@@ -27,7 +27,7 @@ def _judge(judgement: Judgement) -> None:
     if not judgement.examined:
         return judgement.skip("nothing asked a batch scheduler for capacity")
     if not (end := history.mark(e.END)):
-        return judgement.doubt("the scenario did not run to its end")
+        return judgement.inconclusive("the scenario did not run to its end")
 
     for mark in history.marks(e.SETTLED, e.FINISHED):
         _kept(judgement, history.state(mark.seen), mark.waited)
@@ -71,7 +71,7 @@ def _kept(judgement: Judgement, state: State, waited: float) -> None:
         message += " A second job that needs the whole queue did not start."
     for obj in idle_holders(history, state):
         if objects.uid(obj) in owners.Graph(history, state).doomed():
-            judgement.doubt(f"{objects.label(obj)} is due for collection, but still held its quota")
+            judgement.inconclusive(f"{objects.label(obj)} is due for collection, but still held its quota")
         else:
             judgement.fail(obj, "kept-after-end", message)
 

@@ -97,7 +97,7 @@ def _blind(history: History) -> str | None:
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     if not ((end := history.mark(e.END)) and (recovery := history.mark(e.RECOVERED))):
-        return judgement.doubt("the scenario did not get as far as a recovery")
+        return judgement.inconclusive("the scenario did not get as far as a recovery")
 
     # Each gang is judged by the first start that met it: a later one could hide a loss by luck.
     recovered: dict[str, _Gang] = {}
@@ -106,14 +106,14 @@ def _judge(judgement: Judgement) -> None:
             recovered.setdefault(objects.uid(gang.driver), gang)
     judgement.examined = len(recovered)
     if not recovered:
-        return judgement.doubt("a fault ended a pod of every gang")
+        return judgement.inconclusive("a fault ended a pod of every gang")
     if blind := _blind(history):
-        return judgement.doubt(blind)
+        return judgement.inconclusive(blind)
     if not any(due > 0 for gang in recovered.values() for due in gang.due().values()):
-        return judgement.doubt("no gang lacked a member, so no placeholder was due")
+        return judgement.inconclusive("no gang lacked a member, so no placeholder was due")
     tied = [gang for gang in recovered.values() if gang.tied]
     if not tied and any(made.tied for made in history.of(e.GangCreated)):
-        judgement.doubt("no executor was created in its driver's second")
+        judgement.inconclusive("no executor was created in its driver's second")
 
     lost = [gang for gang in recovered.values() if gang.lost()]
     judgement.figures = {"gangs": len(recovered), "tied": len(tied), "lost": len(lost)}

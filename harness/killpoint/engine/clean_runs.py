@@ -31,7 +31,7 @@ class CleanRuns:
         self.learnt = self._blank  # the blank history of a trial with faults
         self.varying: list[str] = []
         self.unswept: list[str] = []
-        self.doubts: list[str] = []
+        self.problems: list[str] = []
 
     @property
     def first(self) -> History:
@@ -72,16 +72,16 @@ class CleanRuns:
         futures = [self.start() for _ in range(times - 1)]
         time.sleep(max(0, CLOCK_TICK - self.first.seconds))
         found = self.wait_for([*futures, self.start()])
-        if any(run.doubts for run in found.values()) and not self._pool.takes_turns(self._sweep):
+        if any(run.problems for run in found.values()) and not self._pool.takes_turns(self._sweep):
             self._pool.keep_apart(self._sweep)  # two copies may need one port, or one file
-            self.doubts.clear()
+            self.problems.clear()
             found = self.wait_for([self.start() for _ in range(times)])
-        self.runs |= {played: run for played, run in found.items() if not run.doubts}
+        self.runs |= {played: run for played, run in found.items() if not run.problems}
         self.measure()
 
     def wait_for(self, futures: Iterable[Future[Played]]) -> dict[Played, History]:
         found = {future.result(): self._pool.history(self._sweep, future.result()) for future in futures}
-        self.doubts += [doubt for run in found.values() for doubt in run.doubts[:1]]
+        self.problems += [problem for run in found.values() for problem in run.problems[:1]]
         return found
 
     def look_closer(self, lingered: Iterable[History]) -> None:
@@ -90,9 +90,9 @@ class CleanRuns:
         if sweep.scenario.rerun and sweep.scenario.life and not sweep.job.is_operator:
             blank = replace(self.learnt, scenario=RUN_TWICE.name, baseline=None)
             twice = [self._pool.trial(replace(sweep, scenario=RUN_TWICE), blank)]
-        self._controls = [run for run in lingered if not run.doubts]
+        self._controls = [run for run in lingered if not run.problems]
         self.repeat(1 if is_heavy(self.first) else _FURTHER)
-        self._controls += [run for f in twice if not (run := self._pool.history(sweep, f.result())).doubts]
+        self._controls += [run for f in twice if not (run := self._pool.history(sweep, f.result())).problems]
         self.measure()
 
     def measure(self) -> None:

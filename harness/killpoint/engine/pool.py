@@ -66,7 +66,7 @@ class TrialPool:
             if job not in self._parallel:
                 clean = self.history(sweep, self.trial(sweep, blank).result())
                 is_apart = clean.profile.is_cluster_wide or self._testbed.is_hosted(sweep.job)
-                self._parallel[job] = not (clean.doubts or is_apart or plan.shares_names(clean))
+                self._parallel[job] = not (clean.problems or is_apart or plan.shares_names(clean))
                 self._heavy |= {job} if is_heavy(clean) else set()
         return self.trial(sweep, blank).result()
 

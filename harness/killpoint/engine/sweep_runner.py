@@ -84,13 +84,13 @@ class SweepRunner:
         """If a trial that lingers sees a late write, it stops, and says how long all have to wait."""
         sweep, clean = self.sweep, self._clean
         played = clean.begin()
-        if clean.first.of(e.FinishUnreached) and not clean.first.doubts:
+        if clean.first.of(e.FinishUnreached) and not clean.first.problems:
             role = "finisher" if sweep.job.roles.finisher else "driver"
             phase = _PHASES.get(sweep.scenario.name, sweep.scenario.name)
             self.unreached.append(f"the job's {phase} was never reached: no {role} pod ran")
             return {}
         self._entries.append(_Entry((), self._judge((), played), sweep.blank()))
-        if clean.first.doubts:  # its steps would not be the job's
+        if clean.first.problems:  # its steps would not be the job's
             return {}
 
         phases = self._lingering_phases()
@@ -214,7 +214,9 @@ class SweepRunner:
 
     def _note_gaps(self) -> None:
         clean = self._clean
-        self.unreached += [f"a repeat of the clean run gave no answer: {doubt}" for doubt in clean.doubts]
+        self.unreached += [
+            f"a repeat of the clean run gave no answer: {problem}" for problem in clean.problems
+        ]
         if clean.unswept:
             self.unswept = [
                 f"these writes are not in every clean run, and were not swept: {'; '.join(clean.unswept)}"
@@ -280,7 +282,7 @@ class SweepRunner:
                 played = future.result()
                 for attempt in range(1, _ATTEMPTS + 1):
                     result = self._judge(chain, played, history := pool.history(sweep, played))
-                    did_nothing = not (history.doubts or result.violations) and verdicts.misfires(history)
+                    did_nothing = not (history.problems or result.violations) and verdicts.misfires(history)
                     if not (did_nothing and sweep.job.is_operator and attempt < _ATTEMPTS):
                         break
                     played = pool.trial(sweep, blank, chain, attempt).result()

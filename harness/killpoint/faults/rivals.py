@@ -35,7 +35,7 @@ class Recreate(Fault):
 
         # A finalizer needs the operator, which may be waiting for this very write.
         if not make_again():
-            late = e.Doubt(reason=f"{objects.label(root)} had not gone in time to be made again")
+            late = e.Inconclusive(reason=f"{objects.label(root)} had not gone in time to be made again")
             trial.later(FollowUp(make_again, lambda: trial.record(late)))
 
 

@@ -105,10 +105,10 @@ class FaultFired(Event):
     index: int  # in the history's faults
 
 
-class Doubt(Event):
+class Inconclusive(Event):
     """It makes the trial inconclusive."""
 
-    type: Literal["doubt"] = "doubt"
+    type: Literal["inconclusive"] = "inconclusive"
     reason: str
     explains_others: bool = False
 
@@ -279,7 +279,7 @@ class Slowed(Event):
 
 
 AnyEvent = Annotated[
-    (Request | Version | Start | Exit | Output | Mark | Lingering | FaultFired | Doubt | Evidence)
+    (Request | Version | Start | Exit | Output | Mark | Lingering | FaultFired | Inconclusive | Evidence)
     | (Root | Given | OutsideOwner | OwnerKind | RootsDeleted | RootReplaced | FinishBegan | FinishUnreached)
     | (Deleted | PodFailed | PodCompleted | Edited | EvictionBegan | EvictionEnded | WatchesDisrupted)
     | (FinalizerAdded | FinalizerRemoved | GangCreated | ExecutorCreated | FlavorsRead | SchedulerRestarted)

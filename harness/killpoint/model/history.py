@@ -186,9 +186,9 @@ class History:
         return self.events[-1].at if self.events else 0
 
     @property
-    def doubts(self) -> list[str]:
-        found = self.of(e.Doubt)
-        return [doubt.reason for doubt in [d for d in found if d.explains_others] or found]
+    def problems(self) -> list[str]:
+        found = self.of(e.Inconclusive)
+        return [problem.reason for problem in [d for d in found if d.explains_others] or found]
 
     def fired(self) -> dict[int, float]:
         """By its index, when each fault fired."""

@@ -45,7 +45,7 @@ def _looked(entry: Known, checks: Sequence[str], trials: Sequence[TrialResult], 
     for check in [CHECKS[name] for name in checks if len(checks) == 1 or CHECKS[name].applies(job)]:
         own = [t for t in trials if scenario in (None, t.scenario)]
         judged = [t for t in own if check.name in t.examined]
-        if all(t.faults for t in judged) or any(map(_is_in_doubt, judged)):
+        if all(t.faults for t in judged) or any(map(_is_unanswered, judged)):
             return False
         chains = [chain for chain in entry.chains if chain] or [[kind] for kind in entry.found_by]
         if not chains:  # it is accepted under every fault
@@ -59,8 +59,8 @@ def _looked(entry: Known, checks: Sequence[str], trials: Sequence[TrialResult], 
     return True
 
 
-def _is_in_doubt(trial: TrialResult) -> bool:
-    return bool(trial.reason) or any(note.startswith(known.DOUBT) for note in trial.notes)
+def _is_unanswered(trial: TrialResult) -> bool:
+    return bool(trial.reason) or any(note.startswith(known.NO_ANSWER) for note in trial.notes)
 
 
 def _was_swept(chain: Sequence[str], trials: Sequence[TrialResult], read: Read) -> bool:

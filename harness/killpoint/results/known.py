@@ -19,7 +19,7 @@ from killpoint.model.job import Words, split
 from killpoint.results import findings, matching
 
 SCHEMA = 2
-DOUBT = "no full answer: "  # begins a note of a trial that failed, and would otherwise be inconclusive
+NO_ANSWER = "no full answer: "  # begins a note of a trial that failed, and would otherwise be inconclusive
 CLEAN = "none"  # in `faults`
 LIFECYCLE = "lifecycle"
 PLAIN_LIVES = (LIFECYCLE, "rerun")  # what these scenarios show, the others can show too

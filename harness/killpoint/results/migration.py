@@ -104,7 +104,7 @@ def _events(old: Data) -> list[Data]:
     )
     logs = old.get("logs", {}) | ({"Events": "\n".join(old["events"])} if old.get("events") else {})
     last = [
-        *({"type": "doubt", "reason": reason} for reason in old.get("doubts", ())),
+        *({"type": "inconclusive", "reason": reason} for reason in old.get("doubts", ())),
         *({"type": "evidence", "source": source, "text": text} for source, text in logs.items()),
         {"type": "output", "text": old.get("output", "")},
     ]

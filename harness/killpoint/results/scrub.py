@@ -77,7 +77,7 @@ def _event(event: e.AnyEvent, patches: withholding.Withholding) -> e.AnyEvent:
             return event.model_copy(update={"error": redact.text(event.error)})
         case e.Output() | e.Evidence():
             return event.model_copy(update={"text": redact.text(event.text)})
-        case e.Doubt():
+        case e.Inconclusive():
             return event.model_copy(update={"reason": _text(event.reason)})
         case e.Edited():
             return event.model_copy(update={"patch": patches.patch(event.patch)})

@@ -1,4 +1,4 @@
-"""From a history to a verdict. When in doubt it is inconclusive, and says why."""
+"""From a history to a verdict. When unsure it is inconclusive, and says why."""
 
 from collections.abc import Sequence
 
@@ -31,31 +31,31 @@ def judge(
         for fault in history.faults
     ]
     # A history with a gap or a dead collector in it would blame the subject for the cluster's faults.
-    if not (doubts := history.doubts):
+    if not (problems := history.problems):
         asked_for = () if history.faults else (*history.job.checks, *named, suite)
-        doubts = _gather(result, [CHECKS[name](history) for name in checks], asked_for) + misfires(history)
+        problems = _gather(result, [CHECKS[name](history) for name in checks], asked_for) + misfires(history)
 
     for violation in result.violations:
         violation.error = last_words.find(history, is_stuck=violation.cause in (*MISSING, *DIFFERING))
     findings.link(history, result.violations)
     known.mark(accepted, history, result.violations)
     reasons = [violation.known for violation in result.violations]
-    if not all(reasons) or (reasons and not doubts):
+    if not all(reasons) or (reasons and not problems):
         result.verdict = "fail"
         result.known = "; ".join(dict.fromkeys(filter(None, reasons))) if all(reasons) else None
-        result.notes += [known.DOUBT + doubt for doubt in doubts]
-    elif doubts:
+        result.notes += [known.NO_ANSWER + problem for problem in problems]
+    elif problems:
         result.verdict = "inconclusive"
-        result.reason = "; ".join(doubts)
+        result.reason = "; ".join(problems)
         result.output = "\n".join(history.output.splitlines()[-_OUTPUT_LINES:])
     return result
 
 
 def _gather(result: TrialResult, judgements: Sequence[Judgement], asked_for: Sequence[str]) -> list[str]:
-    """Put what the checks found into the result, and return their doubts."""
+    """Put what the checks found into the result, and return their problems."""
     applicable = [judgement for judgement in judgements if not judgement.not_applicable]
     causes = {violation.cause for judgement in applicable for violation in judgement.violations}
-    doubts = []
+    problems = []
     for judgement in judgements:
         name = judgement.check.name
         if not judgement.not_applicable:
@@ -63,17 +63,19 @@ def _gather(result: TrialResult, judgements: Sequence[Judgement], asked_for: Seq
             result.violations += judgement.violations
             result.figures |= judgement.figures
             result.notes += judgement.notes
-            doubts += [f"{name}: {doubt}" for doubt, cause in judgement.doubts.items() if cause not in causes]
+            problems += [
+                f"{name}: {problem}" for problem, cause in judgement.problems.items() if cause not in causes
+            ]
         elif name in asked_for or not applicable:
-            doubts.append(f"{name}: {judgement.not_applicable}")
+            problems.append(f"{name}: {judgement.not_applicable}")
         else:
             del result.examined[name]
             result.notes.append(f"not judged by {name}: {judgement.not_applicable}")
-    return doubts
+    return problems
 
 
 def none_applies(history: History, checks: Sequence[str]) -> bool:
-    return not history.doubts and all(CHECKS[name](history).not_applicable for name in checks)
+    return not history.problems and all(CHECKS[name](history).not_applicable for name in checks)
 
 
 def misfires(history: History) -> list[str]:

@@ -30,7 +30,7 @@ def _pattern(obj: Object) -> str:
 class Sink(Protocol):
     def observe(self, obj: Object, deleted: bool) -> None: ...
 
-    def doubt(self, reason: str) -> None: ...
+    def inconclusive(self, reason: str) -> None: ...
 
 
 class _Follower:
@@ -215,7 +215,7 @@ class _KindInformer(Informer):
 
     def expired(self) -> None:
         for sink in self._observer._by_namespace.values():
-            sink.doubt(f"the watch on {self.resource.plural} expired, so the history has a gap")
+            sink.inconclusive(f"the watch on {self.resource.plural} expired, so the history has a gap")
 
     def _handle(self, obj: Object, deleted: bool) -> None:
         self._observer._index(obj, deleted)

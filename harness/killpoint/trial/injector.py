@@ -88,7 +88,7 @@ class Injector:
             return await asyncio.to_thread(self._inject, fault)
         except Exception as error:  # a user's own fault can raise anything
             why = str(error) if isinstance(error, KillpointError) else repr(error)
-            self._recorder.doubt(f"{fault.spec} could not be done at step {step.number}: {why}")
+            self._recorder.inconclusive(f"{fault.spec} could not be done at step {step.number}: {why}")
             return None
         finally:
             self._under_way -= 1

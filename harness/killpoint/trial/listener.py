@@ -161,12 +161,12 @@ class Listener:
             if request.accepted:
                 await self._outside.after(request)
         except KillpointError as error:
-            self._recorder.doubt(str(error))
+            self._recorder.inconclusive(str(error))
         except (aiohttp.ClientError, OSError):
             pass
         if request.code is None:
             what = f"{request.verb} {naming.shown(request.alias)}"
-            self._recorder.doubt(f"the API server did not say whether it stored {what}")
+            self._recorder.inconclusive(f"the API server did not say whether it stored {what}")
         return reply
 
     def _complete(self, request: e.Request, reply: Reply) -> None:
@@ -191,7 +191,9 @@ class Listener:
         if request.verb.startswith("delete"):
             self._lag.expect_deletion(request.kind, request.namespace)
         elif not self._testbed.observer.watches(request.kind):
-            self._recorder.doubt(f"{request.resource} cannot be watched, so what became of it is unknown")
+            self._recorder.inconclusive(
+                f"{request.resource} cannot be watched, so what became of it is unknown"
+            )
         elif version and (request.creates or uid in self._recorder.latest):
             self._lag.expect(uid, version)
         return None

@@ -70,9 +70,9 @@ class Recorder:
         self.latest[uid] = e.Version.model_construct(deleted=deleted, object=obj)
         self.touch()
 
-    def doubt(self, reason: str) -> None:
-        if not self._closed and reason not in self.history.doubts:
-            self.record(e.Doubt(reason=reason))
+    def inconclusive(self, reason: str) -> None:
+        if not self._closed and reason not in self.history.problems:
+            self.record(e.Inconclusive(reason=reason))
 
     def alive(self) -> list[Object]:
         return [version.object for version in list(self.latest.values()) if not version.deleted]

@@ -8,7 +8,7 @@ from killpoint.base import loop, polling
 from killpoint.base.errors import ApiError, KillpointError
 from killpoint.kube import evidence, objects
 from killpoint.kube.objects import Object
-from killpoint.model.events import Doubt, Evidence
+from killpoint.model.events import Evidence, Inconclusive
 from killpoint.trial.waiter import CLUSTER_SECONDS
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def clean_up(trial: "Trial") -> None:
             if not recorder.changed.wait(_RETRY_SECONDS):
                 discarded.clear()
     except KillpointError as error:
-        recorder.record(Doubt(reason=f"cleaning up failed: {error}"))
+        recorder.record(Inconclusive(reason=f"cleaning up failed: {error}"))
     finally:
         loop.run(testbed.observer.unsubscribe(recorder))
     return None

@@ -91,12 +91,12 @@ class Trial:
             except UsageError:
                 raise
             except KillpointError as error:
-                self.recorder.doubt(str(error))
+                self.recorder.inconclusive(str(error))
             except OSError as error:
-                self.recorder.doubt(f"the machine failed killpoint: {error}")
+                self.recorder.inconclusive(f"the machine failed killpoint: {error}")
             undo.callback(teardown.stop_recording, self)
         if trouble := self.testbed.trouble():
-            self.recorder.record(e.Doubt(reason=trouble, explains_others=True))
+            self.recorder.record(e.Inconclusive(reason=trouble, explains_others=True))
         return self.history
 
     def _open_sandbox(self, undo: contextlib.ExitStack, flavor: str) -> None:

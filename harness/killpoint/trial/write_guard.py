@@ -29,7 +29,7 @@ class WriteGuard:
             + f"{where}: on an existing cluster a subject may change only what its trial made"
         )
         if call.plural != "events":
-            self._recorder.doubt(reason)
+            self._recorder.inconclusive(reason)
         return reason
 
     def _is_home(self, call: Call) -> bool:
