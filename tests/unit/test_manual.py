@@ -99,6 +99,14 @@ def test_a_table_has_every_key_and_no_other(page, heading, names):
     assert {name for first, *_ in rows(page, heading) for name in quoted(first)} == names
 
 
+def test_the_events_that_are_explained_exist():
+    page = (DOCS / "history.md").read_text()
+    explained, generated = page.split("| `type` | meaning |")[1].split("<!-- generated: events -->")
+    names = [name for first in re.findall(r"^\| (`.*?) \|", explained, re.M) for name in quoted(first)]
+    assert names
+    assert [name for name in names if f"| `{name}` |" not in generated.split("<!--")[0]] == []
+
+
 def test_troubleshooting_quotes_real_messages():
     trees = (ast.parse(file.read_text()) for file in (ROOT / "harness" / "killpoint").rglob("*.py"))
     constants = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
