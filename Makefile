@@ -13,7 +13,7 @@ JOBS_3 := --only plain --only volcano-by-name --only yunikorn --only kueue
 JOBS_4 := --only plain --only volcano --only yunikorn --only kueue
 RUNS := killpoint-runs/compatibility
 
-.PHONY: run run-kind test-unit test test-integration test-corpus test-kind test-all bench lint docs install merge cache-key compatibility
+.PHONY: run run-kind test-unit test test-integration test-corpus test-kind test-all bench verdicts lint docs install merge cache-key compatibility
 
 # The conformance suites on the reference orchestrator. Options go in ARGS: make run ARGS="--with none"
 run: $(VENV)/.run
@@ -49,6 +49,10 @@ test-all: $(VENV)/.spark
 # The figures of docs/performance.md. Run it on an idle machine. ARGS names some measures: ARGS="start proxy"
 bench: $(VENV)/.spark
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Sweeps generated programs, and counts false alarms and misses. Some of them: make verdicts SEEDS=3,8-11
+verdicts: $(VENV)/.run
+	$(BIN)/python tests/generated/verdicts.py $(or $(SEEDS),0-199) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
