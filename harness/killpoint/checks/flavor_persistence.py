@@ -75,7 +75,7 @@ def _turns(history: History) -> list[int]:
 def _judge(judgement: Judgement) -> None:
     history = judgement.history
     # A scenario that is about flavors needs them. A job's plain life is judged where it has any.
-    unmet = judgement.skip if history.of(e.RootsDeleted) else judgement.problem
+    unmet = judgement.skip if history.of(e.RootsDeleted) else judgement.inconclusive
     if admission(history) is None:
         return unmet("no Workload was admitted")
     if not (history.mark(e.END) and history.of(e.FlavorsRead)):

@@ -35,7 +35,7 @@ def test_nothing_is_lost_in_the_migration_or_when_it_is_stored_again(name, tmp_p
     assert history.fired() == {
         n: f["fired_at"] for n, f in enumerate(old["faults"]) if f["fired_at"] is not None
     }
-    assert (history.roots, history.problems, history.output) == (old["roots"], old["problems"], old["output"])
+    assert (history.roots, history.problems, history.output) == (old["roots"], old["doubts"], old["output"])
     assert len({step.key for step in history.plan}) == len(old["plan"])
 
     store = Store.create(tmp_path / "new")
