@@ -72,7 +72,7 @@ def edit_history(store, trial_id, edit):
     [name] = [trial.history for trial in store.report().trials if trial.id == trial_id]
     history = json.loads((store.folder / name).read_text())
     edit(history)
-    store.write(name, json.dumps(history))
+    (store.folder / name).write_text(json.dumps(history))
 
 
 def every(**fields):

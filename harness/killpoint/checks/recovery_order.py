@@ -151,7 +151,7 @@ CHECK = Check(
     "and a wanted tie happened.",
     causes={
         "gang-lost": Cause(_LOST, "A group lacks placeholders."),
-        "gang-lost-on-tie": Cause(_LOST, "The same, where an executor was created in the driver's second."),
+        "gang-lost-on-tie": Cause(_LOST, "It lacks them, and an executor is as old as the driver."),
         "wrong-originator": Cause("is not its gang's originator", "The driver does not own a placeholder."),
         "made-twice": Cause("has placeholders made twice", "A group has more pods than it needs."),
     },

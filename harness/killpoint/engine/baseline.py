@@ -65,15 +65,24 @@ def steps(cleans: Sequence[History]) -> tuple[list[Step], list[Step]]:
         clean.stage(m.at) for clean in cleans for m in clean.of(e.Mark) if m.reason == Reason.NEVER_QUIET
     }
 
+    given = cleans[0].given()
+    theirs = {write.alias for write in cleans[0].writes() if given.get(write.uid) == "neighbour"}
+
     def is_beat(step: Step) -> bool:
         return _base(step.write) in repeated or step.stage in never_quiet
 
     def varies(step: Step) -> bool:
-        return step.key not in everywhere or (is_beat(step) and step.occurrence > _BEATS)
+        is_further_beat = is_beat(step) and step.occurrence > _BEATS
+        return step.key not in everywhere or is_further_beat or step.alias in theirs
 
     plan = [step.model_copy(update={"varies": varies(step)}) for step in cleans[0].steps()]
     swept = {(step.stage, step.write) for step in plan if not step.varies}
-    some = {(s.stage, s.write): s for clean in cleans for s in clean.steps() if varies(s) and not is_beat(s)}
+    some = {
+        (s.stage, s.write): s
+        for clean in cleans
+        for s in clean.steps()
+        if varies(s) and not (is_beat(s) or s.alias in theirs)
+    }
     return plan, [step for key, step in some.items() if key not in swept]
 
 

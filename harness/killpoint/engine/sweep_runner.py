@@ -112,7 +112,9 @@ class SweepRunner:
         self._entries.extend(self._play(list(dict.fromkeys(first)), clean.learnt))
         lingered = clean.wait_for(lingering)
         watched = [self._pool.history(sweep, future.result()) for future in further]
-        if holds := _longest([*lingered.values(), *watched]):
+        runs = [*clean.runs.values(), *(run.renamed(clean.names) for run in lingered.values()), *watched]
+        usual = {step.key for step in clean.learnt.plan if not step.varies} if len(clean.runs) > 1 else None
+        if not clean.first.profile.holds and (holds := late_writes.holds(runs, usual)):
             return holds
         if sweep.depth > 1:
             self._go_deeper(chains)
@@ -378,13 +380,3 @@ class SweepRunner:
         blank = self._pool.history(self.sweep, result.history)
         futures = [self._pool.trial(self.sweep, blank, entry.chain, ("confirm", n)) for n in range(times)]
         return sum(cause in causes(self._judge(entry.chain, future.result())) for future in futures)
-
-
-def _longest(histories: Sequence[History]) -> dict[str, Hold]:
-    found: dict[str, Hold] = {}
-    for phase, hold in (pair for history in histories for pair in late_writes.holds(history).items()):
-        other = found.get(phase, hold)
-        found[phase] = Hold(
-            seconds=max(hold.seconds, other.seconds), silence=max(hold.silence, other.silence)
-        )
-    return found

@@ -50,7 +50,7 @@ class KillAfter(KillBefore):
 
 @dataclass(frozen=True)
 class Restart(Fault):
-    """As `kill-after`, and even a client is started again."""
+    """The subject is killed once the write is stored, and is started again even if it is a client."""
 
     kind = "restart"
     in_all = ()

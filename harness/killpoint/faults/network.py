@@ -86,7 +86,7 @@ class HoldWatch(_Lasting):
 
 @dataclass(frozen=True)
 class DropWatch(HoldWatch):
-    """Those events never come. The watch then expires, since no API server skips events silently."""
+    """Events of the written kind never come. Their watch then expires, as it would on a real server."""
 
     kind = "drop-watch"
 

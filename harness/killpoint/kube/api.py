@@ -153,6 +153,15 @@ class AsyncApi:
     async def get(self, obj: Object) -> Object:
         return await self.request("GET", await self.path(obj))
 
+    async def find(self, obj: Object) -> Object | None:
+        """Whatever has its name now."""
+        try:
+            return await self.get(obj)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
     async def reaches(self, obj: Object, holds: Callable[[Object], object], seconds: float) -> bool:
         """Whether it comes to hold in time. One watch costs the server less than polling does."""
         meta = obj["metadata"]
@@ -241,12 +250,8 @@ class Api:
 
     def exists(self, obj: Object) -> bool:
         """Whether there is one of this name, and of this UID if `obj` has one."""
-        try:
-            return obj["metadata"].get("uid") in (None, self.get(obj)["metadata"]["uid"])
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            return False
+        found = loop.run(self.aio.find(obj))
+        return found is not None and obj["metadata"].get("uid") in (None, objects.uid(found))
 
     def close(self) -> None:
         loop.run(self.aio.session.close())

@@ -1,5 +1,6 @@
 """Writes that a subject makes on a timer: those that recur for ever, and those that only come late."""
 
+from collections.abc import Container, Iterable
 from itertools import pairwise
 
 from killpoint.kube import objects
@@ -7,9 +8,7 @@ from killpoint.model import contents
 from killpoint.model import events as e
 from killpoint.model.history import History
 from killpoint.model.steps import Write
-from killpoint.model.waiting import Hold
-
-_SLACK = 1.2
+from killpoint.model.waiting import SLACK, Hold, Reason
 
 
 def recurring(history: History, until: float) -> set[Write]:
@@ -24,7 +23,7 @@ def recurring(history: History, until: float) -> set[Write]:
         key
         for key, at in times.items()
         if at[-1] > done
-        if len(at) > 2 and until - at[-1] <= _SLACK * min(at[-1] - at[-2], at[-2] - at[-3]) + 0.1
+        if len(at) > 2 and until - at[-1] <= SLACK * min(at[-1] - at[-2], at[-2] - at[-3]) + 0.1
     }
 
 
@@ -46,25 +45,41 @@ def _changes_something(history: History, write: e.Request) -> bool:
     return is_adopted or bool(life and contents.written(history, write.uid, [write]))
 
 
-def hold(history: History, lingering: e.Lingering, until: float) -> Hold | None:
-    """How long a trial has to wait in order to see what this one saw while it lingered."""
-    repeated = recurring(history, until)
-    writes = [w for w in history.writes() if w.at <= until and _key(w) not in repeated]
-    late = [write.at for write in writes if write.at > lingering.at and _changes_something(history, write)]
-    if not late:
-        return None
+def hold(history: History, until: float, usual: Container[object] | None = None) -> Hold | None:
+    """How long a trial has to wait in order to see the late writes of the phase that ended then.
+
+    A write is late if it came while the trial lingered, or after a pause and is not among the `usual` steps.
+    """
+    stage, repeated = history.stage(until), recurring(history, until)
+    lingered = min(
+        (each.at for each in history.of(e.Lingering) if history.stage(each.at) == stage), default=until
+    )
     origins = (*history.of(e.Mark), *history.starts, *history.of(e.FaultFired))
-    began = max(event.at for event in origins if event.at <= lingering.at)
-    last = max([began, *(write.at for write in writes if write.at <= lingering.at)])
-    silence = max(after - before for before, after in pairwise([last, *late]))
-    return Hold(seconds=_SLACK * (late[-1] - began) + 1, silence=_SLACK * silence + 1)
+    last = began = max((event.at for event in origins if event.at < lingered), default=0)
+    late: dict[float, float] = {}  # by time, the pause before it
+    for step, write in zip(history.steps(), history.writes(), strict=False):
+        if began <= write.at <= until and _key(write) not in repeated:
+            pause, last = write.at - last, write.at
+            is_unusual = usual is not None and step.key not in usual and pause >= history.job.times.settle / 2
+            if (write.at > lingered or is_unusual) and _changes_something(history, write):
+                late[write.at] = pause
+    return (
+        Hold(seconds=SLACK * (max(late) - began) + 1, silence=SLACK * max(late.values()) + 1)
+        if late
+        else None
+    )
 
 
-def holds(history: History) -> dict[str, Hold]:
-    """By phase."""
-    return {
-        mark.name: found
-        for lingering in history.of(e.Lingering)
-        for mark in [mark for mark in history.of(e.Mark) if mark.at >= lingering.at][:1]
-        if (found := hold(history, lingering, mark.at))
-    }
+def holds(histories: Iterable[History], usual: Container[object] | None = None) -> dict[str, Hold]:
+    """By phase, the longest that any of these trials calls for. `usual` is for those with no fault."""
+    found: dict[str, Hold] = {}
+    for history in histories:
+        for mark in history.of(e.Mark):
+            if mark.reason != Reason.EXITED and (
+                new := hold(history, mark.at, None if history.faults else usual)
+            ):
+                old = found.get(mark.name, new)
+                found[mark.name] = Hold(
+                    seconds=max(new.seconds, old.seconds), silence=max(new.silence, old.silence)
+                )
+    return found

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
+SLACK = 1.2  # a timer is never exact
 Outstanding = frozenset[tuple[str, str]]  # what the subject has yet to do, as aliases and causes
 
 
@@ -31,6 +32,7 @@ class Limits:
     silence: float  # that shows a subject to be at rest
     watch: float = 0  # after the subject's last start or fault
     hold: float = 0
+    learns_pauses: bool = False  # a subject that has paused for longer than `silence` may do so again
 
 
 class Waiting:
@@ -42,6 +44,7 @@ class Waiting:
         self._limits = Limits(0, 0, 0)
         self._met: set[Outstanding] = set()
         self.now = self._began = self._restarted = self._changed = self._advanced = 0.0
+        self._longest_pause = 0.0
 
     def begin(self, limits: Limits) -> None:
         self._limits, self._met = limits, set()
@@ -50,8 +53,9 @@ class Waiting:
     def passed(self, seconds: float) -> None:
         self.now += seconds
 
-    def changed(self) -> None:
+    def changed(self, *, by_subject: bool = False) -> None:
         """The subject wrote, or one of the job's objects changed."""
+        self._longest_pause = max(self._longest_pause, self.silence if by_subject else 0)
         self._changed = self.now
 
     def restarted(self) -> None:
@@ -83,6 +87,9 @@ class Waiting:
                 return Reason.PATIENCE
             is_futile = self.waited >= limits.settle and self._is_futile(outstanding)
             return Reason.WAITED_ELSEWHERE if is_futile else None
-        if self.silence >= limits.silence:
+        needed = max(
+            limits.silence, min(SLACK * self._longest_pause, limits.patience) if limits.learns_pauses else 0
+        )
+        if self.silence >= needed:
             return Reason.QUIET
-        return Reason.NEVER_QUIET if self.waited >= limits.settle + 3 * limits.silence else None
+        return Reason.NEVER_QUIET if self.waited >= limits.settle + 3 * needed else None

@@ -31,7 +31,7 @@ class StartNeighbour:
             return any(request.actor == e.NEIGHBOUR and request.creates for request in history.of(e.Request))
 
         waiter.until(lambda state: has_made(state) or not actor.running, job.times.patience)
-        waiter.until(lambda _: waiter.silence >= job.times.settle or not actor.running, job.times.timeout)
+        waiter.until(lambda _: waiter.silence >= job.times.settle or not actor.running, 4 * job.times.settle)
         if any(exit.code for exit in history.of(e.Exit)) or not has_made(None):
             raise Unanswerable("the second job, for --bystander, did not start")
         waiter.catch_up()

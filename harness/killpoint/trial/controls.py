@@ -97,7 +97,8 @@ class Controls:
 
     def current(self, obj: Object) -> Object | None:
         """As the API server has it now. None if it is gone."""
-        return self._api.get(obj) if self._api.exists(obj) else None
+        found = loop.run(self._api.aio.find(obj))
+        return found if found and objects.uid(found) == objects.uid(obj) else None
 
     def patch(self, obj: Object, patch: Object) -> bool:
         """False if the object is gone, or has another version than the patch names."""

@@ -26,11 +26,14 @@ class Injector:
         self._under_way = 0
         self.reorders = any(fault.when == "list" for fault in faults)
         self.kills = 0
-        self.writes = 0
+        self.writes = 0  # that the subject has tried
 
     def count(self, write: Request) -> None:
         self._accepted[self._history.stage(write.at), write.write] += 1
-        self.writes += 1
+
+    @property
+    def stored(self) -> int:
+        return sum(list(self._accepted.values()))
 
     def took(self, step: Step) -> bool:
         return self._accepted[step.stage, step.write] >= step.occurrence

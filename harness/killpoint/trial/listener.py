@@ -120,6 +120,7 @@ class Listener:
     async def write(self, record: e.Request, body: bytes, forward: Forward) -> Reply | None:
         if self._history.of(e.LeftNamespace):
             return None
+        self._injector.writes += record.actor not in e.OTHER_ACTORS
         self._recorder.touch()
         try:
             if record.actor in e.OTHER_ACTORS:  # no step, so no fault

@@ -85,18 +85,10 @@ class Outside:
             )
         return None
 
-    async def _current(self, obj: Object) -> Object | None:
-        try:
-            return await self._api.get(obj)
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            return None
-
     async def refresh(self) -> None:
         for uid in list(self._unwatched):
             last = self._recorder.latest[uid].object
-            now = await self._current(last)
+            now = await self._api.find(last)
             if now is None or objects.uid(now) != uid:
                 self._unwatched.discard(uid)
                 self._recorder.observe(last, True)
@@ -106,7 +98,7 @@ class Outside:
     async def restore(self) -> None:
         for original in self.originals.values():
             metadata = {k: v for k, v in original["metadata"].items() if k not in ("uid", "resourceVersion")}
-            if (now := await self._current(original)) is None:
+            if (now := await self._api.find(original)) is None:
                 await self._api.create(original | {"metadata": metadata})
                 continue
             path = await self._api.path(original)

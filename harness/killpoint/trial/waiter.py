@@ -41,7 +41,7 @@ class Waiter:
         self._vain = vain
         self._give_up_slot = give_up_slot
         self._waiting = Waiting(partial(vain.has, trial.history))
-        self._activity = self._restarts = 0
+        self._activity = self._restarts = self._writes = 0
         self._state: tuple[int, State] = (-1, {})
         self._seen = 0  # how many versions the last wait decided on
         self._fixed: int | None = None  # the same, where later waits do not count
@@ -77,7 +77,7 @@ class Waiter:
         """Until the subject has done all that it will. `settle` is for the cluster, if it has exited."""
         trial, history = self._trial, self._history
         if is_again:  # only what has become outstanding since counts
-            self._await(phase, replace(self._limits(phase), silence=0, hold=0), further)
+            self._await(phase, replace(self._limits(phase), silence=0, hold=0, learns_pauses=False), further)
             return self.catch_up()
         self._await_steps(phase)
         allowed = self._limits(phase)
@@ -92,7 +92,7 @@ class Waiter:
             trial.recorder.record(lingering := e.Lingering(seen=self._seen))
             self._linger(allowed.patience)
             self.catch_up()
-            if late_writes.hold(history, lingering, trial.recorder.now()):  # the sweep will start again
+            if late_writes.hold(history, trial.recorder.now()):  # the sweep will start again
                 self._await(phase, replace(allowed, patience=allowed.settle), further)
             else:  # what the cluster did meanwhile, the other trials did not wait for
                 seen = lingering.seen
@@ -154,7 +154,8 @@ class Waiter:
             usual = PAUSE if job.roles.driver or job.roles.finisher else Times().settle
             silence = max(min(settle, usual), hold.silence)
         is_last_start = all(step.phase == phase for step in self._trial.injector.due())
-        return Limits(settle, patience, silence, watch=settle if is_last_start else 0, hold=hold.seconds)
+        learns = not history.baseline and phase in (e.SETTLED, e.FINISHED)
+        return Limits(settle, patience, silence, settle if is_last_start else 0, hold.seconds, learns)
 
     def _await(self, phase: str, allowed: Limits, further: Further) -> None:
         trial, waiting = self._trial, self._waiting
@@ -227,7 +228,8 @@ class Waiter:
                 waiting.restarted()
             if trial.recorder.activity != self._activity:
                 self._activity, is_news = trial.recorder.activity, True
-                waiting.changed()
+                waiting.changed(by_subject=trial.injector.writes != self._writes)
+                self._writes = trial.injector.writes
             began = time.thread_time()
             yield is_news
             cost = time.thread_time() - began
@@ -255,7 +257,7 @@ class Waiter:
             raise Unanswerable(trouble)
         if self._history.of(e.LeftNamespace):
             raise Unanswerable(f"{self._history.job.subject} does not keep to its trial's namespace")
-        if trial.injector.writes > limits.WRITES:
+        if trial.injector.stored > limits.WRITES:
             subject = self._history.job.subject
             raise Unanswerable(f"{subject} made more than {limits.WRITES:,} writes, the limit for a trial")
         trial.subject.supervise(is_refused=trial.injector.in_force or trial.proxy.disruptions.in_force)

@@ -48,7 +48,7 @@ def holds(late, seconds=30):
     t.wait(seconds - 5)
     late(t, settings, root)
     t.mark(e.SETTLED, after=1)
-    return late_writes.holds(t.history)
+    return late_writes.holds([t.history])
 
 
 NEWS = {
@@ -87,6 +87,6 @@ def test_a_timer_counts_from_the_last_start():
         t.wait(10)
         t.create("Secret", name)
     t.mark(e.SETTLED)
-    hold = late_writes.holds(t.history)[e.SETTLED]
+    hold = late_writes.holds([t.history])[e.SETTLED]
     assert 20 < hold.seconds < 30
     assert 10 < hold.silence < 20

@@ -81,3 +81,14 @@ def test_a_start_is_watched_once_and_a_hold_counts_in_each_phase():
     assert wait(waiting, {}, watch=5) == (5, Reason.QUIET)
     assert wait(waiting, {}, watch=5) == (2, Reason.QUIET)
     assert wait(waiting, {}, hold=5) == (5, Reason.QUIET)
+
+
+@pytest.mark.parametrize(("by_subject", "ends_after"), [(True, 12), (False, 5)])
+def test_a_clean_run_outwaits_the_longest_pause_that_the_subject_has_made(by_subject, ends_after):
+    waiting = Waiting()
+    waiting.begin(Limits(settle=5, patience=75, silence=5, learns_pauses=True))
+    waiting.passed(10)
+    waiting.changed(by_subject=by_subject)
+    while not waiting.reason(frozenset(), is_alive=True):
+        waiting.passed(1)
+    assert waiting.silence == ends_after
