@@ -7,6 +7,8 @@ from shell_subjects import causes, findings, run
 from killpoint.model import events as e
 from killpoint.model.waiting import Reason
 
+pytestmark = pytest.mark.long
+
 TIMES = {"settle": 0.5, "patience": 6, **OPERATOR}
 RECONCILE = """
 def reconcile():
@@ -47,7 +49,7 @@ def test_a_duplicate_after_a_restart_is_seen_in_every_trial_that_has_it(sweep, d
     source = f"""
 for root in api.items("Application"):
     if api.get("Pod", "driver"):
-        threading.Timer({delay}, api.create, [owned_by(root, pod("driver-again"))]).start()
+        threading.Timer({delay}, Api(api.config).create, [owned_by(root, pod("driver-again"))]).start()
 """
     trials = sweep(program(source + WATCHING), faults="restart", checks="exactly-once", **TIMES)
     assert failures(trials) == {name: {("exactly-once", "surplus")} for name in ("restart-1", "restart-2")}
@@ -58,7 +60,7 @@ for root in api.items("Application"):
 )
 def test_a_write_on_a_timer_becomes_a_step(sweep, made, failed):
     source = f"""
-def later():
+def later(api=Api(api.config)):
     time.sleep(2.5)
     for root in api.items("Application"):
         api.ensure({made})
@@ -71,8 +73,9 @@ threading.Thread(target=later).start()
 
 def test_a_write_long_after_the_deletion_is_seen(sweep):
     source = """
-def later():
-    root = next(each_root())
+def later(api=Api(api.config)):
+    while not api.items("Application"):
+        time.sleep(0.1)
     while api.items("Application"):
         time.sleep(0.1)
     time.sleep(2.5)

@@ -35,7 +35,7 @@ def test_contents_are_compared_but_for_what_varies(sweep):
     broken = run(sweep, ROOT + script.replace("CONDITION", '"$NEW"'), "kill-after@2", rerun=True)[
         "kill-after-2"
     ]
-    assert causes(broken) == {"other-contents"}
+    assert causes(broken) == {"other-contents", "false-success"}
     assert "data.key" in broken.violations[0].message
 
 

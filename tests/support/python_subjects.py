@@ -56,7 +56,10 @@ def variant(body):
 
 def failures(trials):
     """By trial, its checks and causes. Every trial must have given an answer."""
-    assert {name: t.reason for name, t in trials.items() if t.verdict not in ("pass", "fail")} == {}
+    unanswered = {
+        name: (t.reason, t.output) for name, t in trials.items() if t.verdict not in ("pass", "fail")
+    }
+    assert not unanswered, unanswered
     return {
         name: {(v.check, v.cause) for v in trial.violations}
         for name, trial in trials.items()
