@@ -28,6 +28,13 @@ def names_in(history: History) -> list[str]:
     return list(dict.fromkeys([*requests, *seen]))
 
 
+def new_names(known: naming.Names, runs: Sequence[History]) -> naming.Names:
+    """From like runs, the names that fit none of those that are known."""
+    return naming.learn(
+        [[name for name in names_in(run) if not naming.pattern_of(known, name)] for run in runs]
+    )
+
+
 def profile(cleans: Sequence[History]) -> Profile:
     """The clean runs have their aliases by now."""
     first = cleans[0]

@@ -27,7 +27,6 @@ class CleanRuns:
         self._controls: list[History] = []
         self.runs: dict[Played, History] = {}  # those that gave an answer, and the first in any case
         self.names = dict(profile.names)
-        self.further_names: naming.Names = {}  # of objects that only a fault brings about
         self.learnt = self._blank  # the blank history of a trial with faults
         self.varying: list[str] = []
         self.unswept: list[str] = []

@@ -51,6 +51,8 @@ def hold(history: History, until: float, usual: Container[object] | None = None)
     A write is late if it came while the trial lingered, or after a pause and is not among the `usual` steps.
     """
     stage, repeated = history.stage(until), recurring(history, until)
+    removed = {alias for _, verb, _, alias in repeated if verb == "delete"}
+    repeated = {key for key in repeated if key[1] != "create" or key[3] in removed}  # or they pile up
     lingered = min(
         (each.at for each in history.of(e.Lingering) if history.stage(each.at) == stage), default=until
     )
