@@ -15,6 +15,7 @@ from killpoint.clusters import flags
 from killpoint.clusters.daemon import Daemon, free_port
 from killpoint.kube.credentials import Credentials
 from killpoint.kube.objects import Object
+from killpoint.node import addresses
 from killpoint.process import processes
 from killpoint_reference import kubeconfig
 
@@ -68,7 +69,8 @@ def control_plane() -> float:
         began = time.monotonic()
         start("etcd", flags.etcd())
         until((folder / "etcd:0").exists, 0.02)
-        start("kube-apiserver", flags.api_server(credentials, port))
+        (folder / flags.EGRESS_FILE).write_text(flags.egress_config())
+        start("kube-apiserver", flags.api_server(credentials, port, addresses.UNREACHABLE))
         until(lambda: client.call("GET", "/readyz")[0] == 200, 0.02)
         start("kube-controller-manager", flags.client(str(config)) + flags.controller_manager(credentials))
         maps = "/api/v1/namespaces/kube-system/configmaps"

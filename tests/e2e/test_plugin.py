@@ -16,7 +16,8 @@ def pytest_on(folder, source, *options):
 
 def test_a_project_that_does_not_use_it_loads_and_starts_nothing(tmp_path):
     loaded = "sorted(name for name in sys.modules if name.startswith('killpoint.'))"
-    own = ("config", "config.site_options", "pytest_plugin", "pytest_plugin.plugin")
+    own = ("base", "base.errors", "config", "config.site_options", "pytest_plugin")
+    own += ("pytest_plugin.output", "pytest_plugin.plugin")
     source = f"def test_it(): assert {loaded} == {[f'killpoint.{name}' for name in own]}"
     assert pytest_on(tmp_path, source).status == 0
     assert not (tmp_path / "killpoint-runs").exists()

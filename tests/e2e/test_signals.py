@@ -41,7 +41,7 @@ def entries(folder):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
 def test_finished_trials_are_kept(tmp_path, tools, number):
-    script = f"{POD} || true; echo >> starts; [ $(wc -l < starts) -lt 3 ] || sleep 600"
+    script = f"{POD} || true; echo >> starts; [ $(wc -l < starts) -lt 5 ] || sleep 600"  # 3 are clean
     options = ("--jobs", 1, "--faults", "reject=403,reject=500", "--checks", "garbage-collection")
     command = Command(tmp_path, "sweep", *options, "--", "sh", "-c", script, env=tools)
     report = tmp_path / "killpoint-runs/latest/report.json"

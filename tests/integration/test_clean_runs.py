@@ -14,7 +14,7 @@ POD = "kubectl run driver --image=busybox"
         ("exit 7", "exited with status 7. It made no request"),
         ("kubectl get pods", "created nothing through the proxy"),
         ("kubectl --token=wrong get pods", "without the token"),
-        (f"{POD}; {POD}", 'last refused write got 409: pods "driver" already exists'),
+        (f"{POD}; {POD}", 'last refused request got 409: pods "driver" already exists'),
         ("kubectl get --raw /apis/example.com/v1/namespaces/x/things", "does not serve things.example.com"),
     ],
 )

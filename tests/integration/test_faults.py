@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+import psutil
 import pytest
 from shell_subjects import assert_inconclusive, findings, names, run
 
 from killpoint.kube import objects
 from killpoint.model import events as e
-from killpoint.process import reaper
 
 JOB = """
 root=$(pod driver "" '"labels":{"team":"a"}')
@@ -52,7 +52,7 @@ def test_a_detached_child_dies_with_the_subject(sweep, tmp_path, history_of):
     assert "child: ." in history.output or "child: Z." in history.output
     pids = [int(Path(file).read_text()) for file in tmp_path.glob("*.pid")]
     assert len(pids) == 4  # three clean runs, and the trial
-    assert all(stat is None or stat.state == b"Z" for stat in map(reaper.stat, pids))
+    assert not any(map(psutil.pid_exists, pids))
 
 
 def test_reject_is_once_or_lasting(sweep, history_of):

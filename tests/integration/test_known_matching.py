@@ -166,6 +166,7 @@ def test_other_contents_are_accepted_field_by_field(gate, accept):
         """
 
     gate(script("a"), "kill-after@2", rerun=True)
-    [entry] = accept()
+    entry, effect = accept()
     assert (entry.cause, entry.says) == ("other-contents", "field metadata.labels.a")
+    assert effect.cause == "false-success"
     assert failing(gate(script("b"), "kill-after@2", rerun=True), "cause") == {"other-contents"}

@@ -107,7 +107,7 @@ def test_a_client_that_polls_its_pod_sees_it_complete(sweep):
 
 def test_a_pod_that_no_node_takes_is_not_completed(sweep):
     script = """
-    pod driver "" "" '"nodeSelector":{"no":"where"}'
+    pod driver "" "" '"nodeSelector":{"kubernetes.io/hostname":"nowhere"}'
     kubectl wait pod/driver --for=jsonpath=.status.phase=Succeeded --timeout=50s
     """
     assert "Pod driver, which no node took" in run(sweep, script, timeout=4)["clean"].reason

@@ -112,14 +112,15 @@ def test_a_delete_is_a_step_exactly_when_the_api_server_does_it(real, namespace)
     real(test)
 
 
-def test_events_and_leases_are_stored_and_are_no_steps(real, namespace):
+def test_an_event_is_no_step_and_a_jobs_lease_is_one(real, namespace):
     async def test(proxy, listener, http):
         named = {"metadata": {"name": "a"}}
         event = named | {"involvedObject": {"namespace": namespace}}
         assert (await http.post(f"/api/v1/namespaces/{namespace}/events", json=event)).status == 201
+        assert listener.steps == []
         leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         assert (await http.post(leases, json=named)).status == 201
-        assert listener.steps == []
+        assert len(listener.steps) == 1
 
     real(test)
 

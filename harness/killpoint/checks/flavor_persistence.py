@@ -149,7 +149,11 @@ def lacks(spec: Object, flavor: Object) -> tuple[dict[str, str], list[Object]]:
     selector, tolerations = spec.get("nodeSelector") or {}, spec.get("tolerations") or []
     return (
         {key: value for key, value in (flavor.get("nodeLabels") or {}).items() if selector.get(key) != value},
-        [w for w in flavor.get("tolerations") or [] if not any(_covers(each, w) for each in tolerations)],
+        [
+            w
+            for w in flavor.get("tolerations") or []
+            if not any(objects.tolerates(each, w) for each in tolerations)
+        ],
     )
 
 
@@ -159,12 +163,6 @@ def _lacking(spec: Object, flavors: dict[str, Object]) -> str:
         missing += [f"the selector {key}={value}" for key, value in labels.items()]
         missing += [f"the toleration of {wanted.get('key')}" for wanted in tolerations]
     return " and ".join(missing)
-
-
-def _covers(toleration: Object, wanted: Object) -> bool:
-    return all(toleration.get(key) in (None, "", wanted.get(key)) for key in ("key", "effect")) and (
-        toleration.get("operator") == "Exists" or toleration.get("value") == wanted.get("value")
-    )
 
 
 CHECK = Check(

@@ -12,26 +12,29 @@ from killpoint.base.errors import KillpointError
 from killpoint.clusters import flags
 from killpoint.clusters.daemon import Daemon, free_port, new_folder, stopped_on_error
 from killpoint.kube.credentials import Credentials
+from killpoint.node.addresses import UNREACHABLE, Ranges
 from killpoint.process import processes
 
 _early: list["Core"] = []
 
 
 class Core:
-    def __init__(self, etcd: Path, api_server: Path) -> None:
+    def __init__(self, etcd: Path, api_server: Path, ranges: Ranges = UNREACHABLE) -> None:
         self.folder = new_folder()
         self.etcd, self.api_server = Daemon("etcd", self.folder), Daemon("kube-apiserver", self.folder)
         self.port: int | None = None
         self._program = api_server
+        self._ranges = ranges
         with stopped_on_error(self.stop):
             self.etcd.start([etcd, *flags.etcd()])
             self.credentials = Credentials(self.folder)  # while etcd starts
+            (self.folder / flags.EGRESS_FILE).write_text(flags.egress_config())
             self.etcd.wait("listen", (self.folder / "etcd:0").exists)
 
     def serve(self, port: int) -> None:
         """Start the API server, unless it runs on this port. It is not ready yet."""
         if port != self.port or self.api_server.trouble():
-            self.api_server.start([self._program, *flags.api_server(self.credentials, port)])
+            self.api_server.start([self._program, *flags.api_server(self.credentials, port, self._ranges)])
             self.port = port
 
     def stop(self) -> None:
@@ -48,7 +51,7 @@ def start_early() -> None:
     names = ("etcd", "kube-apiserver")
     with contextlib.suppress(KillpointError, OSError):  # the ordinary start meets it again, and explains
         if all(map(programs.cached, names)) and not paths.kept("local").exists():
-            core = Core(*map(programs.find, names))
+            core = Core(programs.find(names[0]), programs.find(names[1]))
             with stopped_on_error(core.stop):
                 core.serve(free_port())
             _early.append(core)

@@ -1,10 +1,14 @@
 """How the control plane is started: fast, and with one listener, on loopback."""
 
+import json
+
 from killpoint.kube.credentials import Credentials
+from killpoint.node.addresses import Ranges
 
 # Unix sockets named "etcd:0" and "peer:0" in the working folder. Being relative, they fit any folder's path.
 _ETCD = "unix://etcd:0"
 _PEER = "unix://peer:0"
+EGRESS, EGRESS_FILE = "egress.sock", "egress.json"
 
 
 def etcd() -> list[str]:
@@ -23,7 +27,13 @@ def etcd() -> list[str]:
     ]
 
 
-def api_server(credentials: Credentials, port: int) -> list[str]:
+def egress_config() -> str:
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS}}}
+    kind = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
+    return json.dumps(kind | {"egressSelections": [{"name": "cluster", "connection": connection}]})
+
+
+def api_server(credentials: Credentials, port: int, ranges: Ranges) -> list[str]:
     return [
         f"--etcd-servers={_ETCD}",
         "--bind-address=127.0.0.1",
@@ -38,7 +48,8 @@ def api_server(credentials: Credentials, port: int) -> list[str]:
         "--service-account-issuer=https://kubernetes.default.svc",
         f"--service-account-key-file={credentials.signing_key}",
         f"--service-account-signing-key-file={credentials.signing_key}",
-        "--service-cluster-ip-range=10.96.0.0/16",
+        f"--service-cluster-ip-range={ranges.services}",
+        f"--egress-selector-config-file={EGRESS_FILE}",
         "--allow-privileged",
         "--disable-admission-plugins=TaintNodesByCondition",  # nothing would lift the not-ready taint
         "--enable-priority-and-fairness=false",

@@ -17,8 +17,9 @@ from killpoint.clusters.site import Site
 from killpoint.kube import tls
 from killpoint.kube.api import Api, Object
 from killpoint.kube.credentials import identity_in
-from killpoint.node import nodes
-from killpoint.node.nodes import Nodes
+from killpoint.node import addresses, status_writes
+from killpoint.node.egress import Egress
+from killpoint.node.kubelet import Kubelet
 
 PARTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _LOG_CHARACTERS = 2**23
@@ -29,12 +30,13 @@ _CANARY = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
 class LocalCluster(Cluster):
     name = "local"
 
-    def __init__(self, site: Site | None = None) -> None:
+    def __init__(self, site: Site | None = None, ranges: addresses.Ranges = addresses.UNREACHABLE) -> None:
         super().__init__(site)
+        self.ranges = ranges
         self._overrides = self.site.program
         self._port = self.site.port
         self._daemons: dict[str, Daemon] = {}
-        self._nodes: Nodes | None = None
+        self.kubelet: Kubelet | None = None
         self._defined: dict[str, Object] = {}
         self._installing = threading.Lock()
         self._was_full = False
@@ -55,7 +57,10 @@ class LocalCluster(Cluster):
             self._await_collection()
 
     def _launch(self, crds: Sequence[Object]) -> None:
-        self._core = core = started_early() or Core(self._binaries["etcd"], self._binaries["kube-apiserver"])
+        early = started_early() if self.ranges == addresses.UNREACHABLE else None
+        self._core = core = early or Core(
+            self._binaries["etcd"], self._binaries["kube-apiserver"], self.ranges
+        )
         self._started.callback(core.stop)
         self.folder, self._credentials = core.folder, core.credentials
         self._daemons = {daemon.name: daemon for daemon in (core.etcd, core.api_server)}
@@ -74,9 +79,10 @@ class LocalCluster(Cluster):
         self._define(crds)
         self._run_controller_manager()
         self._run("kube-scheduler", flags.client(str(self.kubeconfig)))
-        self._nodes = Nodes(self.api.aio)
-        self._started.callback(lambda started: loop.run(started.stop()), self._nodes)
-        loop.run(self._nodes.start())
+        self.kubelet = Kubelet(self.api.aio, self.ranges)
+        self.egress = Egress(self.folder / flags.EGRESS, self.kubelet, self.proxy_identity().context())
+        self._started.callback(lambda started: loop.run(started.stop()), self.kubelet)
+        loop.run(self.kubelet.start(self.egress.run))
         for namespace in ("default", "kube-system"):
             self.create_namespace(namespace)
 
@@ -131,7 +137,7 @@ class LocalCluster(Cluster):
         return identity_in(self.folder)
 
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:
-        await nodes.finish(self.api.aio, pod, failed=failed)
+        await status_writes.finish(self.api.aio, pod, failed=failed)
 
     def logs(self) -> dict[str, str]:
         return {
@@ -140,7 +146,7 @@ class LocalCluster(Cluster):
 
     def trouble(self) -> str | None:
         dead = next(filter(None, (daemon.trouble() for daemon in self._daemons.values())), None)
-        return self._full_disk() or dead or (self._nodes.trouble if self._nodes else None)
+        return self._full_disk() or dead or (self.kubelet.trouble if self.kubelet else None)
 
     def _full_disk(self) -> str | None:
         """It comes first: what dies of it cannot log why, and a subject may fail of it too."""

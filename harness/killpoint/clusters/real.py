@@ -11,7 +11,7 @@ from killpoint.clusters.login import Login
 from killpoint.clusters.site import Site
 from killpoint.kube import objects
 from killpoint.kube.api import Object
-from killpoint.node import flavors, nodes
+from killpoint.node import flavors, status_writes
 
 _MAX_QUOTA = {"cpu": 4, "memory": 16 * 2**30}
 _POLL_SECONDS = 0.1
@@ -65,7 +65,7 @@ class RealCluster(Attached):
             pod = await api.get(pod)
             if not (failed and pod["spec"].get("nodeName")):
                 # No container can be made to succeed. The kubelet stops one whose pod has a last phase.
-                return await nodes.finish(api, pod, failed=failed)
+                return await status_writes.finish(api, pod, failed=failed)
             # Past its deadline the kubelet kills the containers, and reports how they exited.
             await api.patch(pod, {"spec": {"activeDeadlineSeconds": 1}})
             grace = pod["spec"].get("terminationGracePeriodSeconds", 0)

@@ -1,36 +1,24 @@
 """Calls to the process that holds a kept local cluster: a line of JSON on a Unix socket in its folder."""
 
-import contextlib
 import json
-import os
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from killpoint.base import errors
 from killpoint.base.errors import KillpointError
+from killpoint.base.sockets import unix_address
 
 
 class ServerGone(KillpointError):
     pass
 
 
-@contextlib.contextmanager
-def _address(folder: Path) -> Iterator[str]:
-    """A socket's path has at most 107 bytes, and this one is short wherever the folder is."""
-    descriptor = os.open(folder, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/socket"
-    finally:
-        os.close(descriptor)
-
-
 def call(folder: Path, method: str, *arguments: object) -> Any:
     try:
-        with _address(folder) as address, socket.socket(socket.AF_UNIX) as connection:
+        with unix_address(folder / "socket") as address, socket.socket(socket.AF_UNIX) as connection:
             connection.connect(address)
             connection.sendall(json.dumps([method, *arguments]).encode() + b"\n")
             with connection.makefile("rb") as answer:
@@ -60,7 +48,7 @@ def serve(target: object, folder: Path) -> threading.Event:
                     has_quit.set()
 
     (folder / "socket").unlink(missing_ok=True)
-    with _address(folder) as address:
+    with unix_address(folder / "socket") as address:
         server = socketserver.ThreadingUnixStreamServer(address, Handler)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -98,6 +98,12 @@ def is_bound(obj: Object) -> bool:
     return is_pod(obj) and bool(obj["spec"].get("nodeName"))
 
 
+def tolerates(toleration: Object, taint: Object) -> bool:
+    return all(toleration.get(key) in (None, "", taint.get(key)) for key in ("key", "effect")) and (
+        toleration.get("operator") == "Exists" or toleration.get("value") == taint.get("value")
+    )
+
+
 def finalizers(obj: Object) -> list[str]:
     return obj["metadata"].get("finalizers") or []
 

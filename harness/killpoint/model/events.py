@@ -128,6 +128,13 @@ class Evidence(Event):
     text: str
 
 
+class Remark(Event):
+    """Something that the simulated cluster did or could not do, which the report repeats."""
+
+    type: Literal["remark"] = "remark"
+    text: str
+
+
 class _About(Event):
     uid: str
 
@@ -283,6 +290,6 @@ AnyEvent = Annotated[
     | (Root | Given | OutsideOwner | OwnerKind | RootsDeleted | RootReplaced | FinishBegan | FinishUnreached)
     | (Deleted | PodFailed | PodCompleted | Edited | EvictionBegan | EvictionEnded | WatchesDisrupted)
     | (FinalizerAdded | FinalizerRemoved | GangCreated | ExecutorCreated | FlavorsRead | SchedulerRestarted)
-    | (Probed | Slowed | LeftNamespace),
+    | (Probed | Slowed | LeftNamespace | Remark),
     Field(discriminator="type"),
 ]

@@ -96,6 +96,7 @@ def render(report: Report, folder: Path) -> str:
         section("## Known failures that no longer occur", bullets(report.fixed)),
         section("## Inconclusive and skipped", *_first([*map(_unanswered, text.unanswered(report.trials))])),
         section("## Not swept", bullets(report.unreached)),
+        section("## Notes on the cluster", bullets(text.remarks(report.trials))),
         section("## Trials", table(headers[:width], [row[:width] for row in rows])),
         section(
             "## The run",

@@ -76,6 +76,7 @@ def render(report: Report, folder: Path) -> str:
         *(_finding(finding, folder, name_job=name_job) for finding in report.findings),
         *map(_unanswered, text.unanswered(report.trials)),
         "\n".join(["NOT SWEPT", *map(_wrapped, report.unreached)]) if report.unreached else "",
+        *(f"NOTE\n{_wrapped(remark)}" for remark in text.remarks(report.trials)),
         *(f"FIXED a known failure no longer occurs\n{_wrapped(entry)}" for entry in report.fixed),
         f"{tally(report.trials)}{ending}, on {line(where)}\n"
         f"report: {folder / 'report.html'}, and report.json beside it",

@@ -88,6 +88,10 @@ def unanswered(trials: Sequence[TrialResult]) -> list[list[TrialResult]]:
     return list(grouped(wanted, lambda trial: (trial.verdict, trial.reason)).values())
 
 
+def remarks(trials: Sequence[TrialResult]) -> list[str]:
+    return list(dict.fromkeys(f"{job_title(t.subject, t.job)}: {each}" for t in trials for each in t.remarks))
+
+
 def run_problems(report: Report) -> list[str]:
     """Why the run as a whole gives no full answer."""
     if not report.complete:

@@ -39,6 +39,7 @@ class TrialResult(BaseModel):
     examined: dict[str, int] = Field(default={}, description="By check, how many objects it looked at.")
     figures: dict[str, float] = Field(default={}, description="What the checks measured.")
     notes: list[str] = Field(default=[], description="What the checks noticed and do not count.")
+    remarks: list[str] = Field(default=[], description="What the simulated cluster did or could not do.")
     output: str = Field(default="", description="The end of the subject's, where the trial is inconclusive.")
     history: str = Field(default="", description="A path below the run's folder. Empty if it never ran.")
 

@@ -75,7 +75,7 @@ def _event(event: e.AnyEvent, patches: withholding.Withholding) -> e.AnyEvent:
     match event:
         case e.Request() if event.error:
             return event.model_copy(update={"error": redact.text(event.error)})
-        case e.Output() | e.Evidence():
+        case e.Output() | e.Evidence() | e.Remark():
             return event.model_copy(update={"text": redact.text(event.text)})
         case e.Inconclusive():
             return event.model_copy(update={"reason": _text(event.reason)})

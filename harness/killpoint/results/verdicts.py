@@ -6,6 +6,7 @@ from killpoint import faults
 from killpoint.checks import CHECKS
 from killpoint.checks.base import DIFFERING, MISSING, Judgement
 from killpoint.model import last_words
+from killpoint.model.events import Remark
 from killpoint.model.history import History
 from killpoint.model.job import Job
 from killpoint.results import findings, known
@@ -26,6 +27,7 @@ def judge(
     result = _result(history.job, "pass", id=id, suite=suite)
     result.scenario, result.seconds = history.scenario, round(history.seconds, 2)
     result.examined = dict.fromkeys(checks, 0)
+    result.remarks = [remark.text for remark in history.of(Remark)]
     result.faults = [
         TrialFault(**dict(fault), write=str(history.plan[fault.step - 1]) if fault.step else "")
         for fault in history.faults

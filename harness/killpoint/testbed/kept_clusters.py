@@ -13,7 +13,7 @@ from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.site import Site
 from killpoint.kube import credentials, tls
 from killpoint.kube.api import Api, Object
-from killpoint.node import nodes
+from killpoint.node import status_writes
 from killpoint.testbed.kept import Kept
 
 
@@ -76,7 +76,7 @@ class KeptLocal(Attached):
         return self._identity
 
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:
-        await nodes.finish(self.api.aio, pod, failed=failed)
+        await status_writes.finish(self.api.aio, pod, failed=failed)
 
     def trouble(self) -> str | None:
         return self._trouble()

@@ -46,5 +46,5 @@ def _last_error(history: History) -> str:
             "or its definition with --crd"
         )
     if refused := [request for request in failed if request.error]:
-        return f". Its last refused write got {refused[-1].code}: {refused[-1].error}"
+        return f". Its last refused request got {refused[-1].code}: {refused[-1].error}"
     return ""

@@ -9,6 +9,7 @@ from killpoint.base.errors import KillpointError
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model import naming
+from killpoint.node import kubelet_api
 from killpoint.proxy import scope, wire
 from killpoint.proxy.server import Forward, Reply, refusal
 from killpoint.testbed.testbed import Testbed
@@ -76,6 +77,9 @@ class Listener:
         )
 
     async def forbids(self, call: wire.Call) -> str | None:
+        if call.resource in kubelet_api.UNSUPPORTED and not self._testbed.cluster.has_pod_logs:
+            self._recorder.remark(why := kubelet_api.refusal(call.resource))
+            return why
         return await self._guard.forbids(call) if self._guard else None
 
     def saw(self, actor: str, call: wire.Call, path: str, kind: str, body: bytes) -> e.Request:

@@ -74,6 +74,10 @@ class Recorder:
         if not self._closed and reason not in self.history.problems:
             self.record(e.Inconclusive(reason=reason))
 
+    def remark(self, text: str) -> None:
+        if all(text != earlier.text for earlier in self.history.of(e.Remark)):
+            self.record(e.Remark(text=text))
+
     def alive(self) -> list[Object]:
         return [version.object for version in list(self.latest.values()) if not version.deleted]
 

@@ -9,6 +9,7 @@ from killpoint.base.errors import ApiError, KillpointError
 from killpoint.kube import evidence, objects
 from killpoint.kube.objects import Object
 from killpoint.model.events import Evidence, Inconclusive
+from killpoint.node import autoscaler
 from killpoint.trial.waiter import CLUSTER_SECONDS
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def keep_logs(trial: "Trial") -> None:
 def stop_recording(trial: "Trial") -> None:
     cluster, recorder = trial.testbed.cluster, trial.recorder
     recorder.resolve_owners(cluster.api.aio.resources)
+    pods = (version.object for version in list(recorder.latest.values()) if objects.is_pod(version.object))
+    for remark in filter(None, map(autoscaler.remark, pods)):
+        recorder.remark(remark)
     recorder.close()
     keep_logs(trial)
     if cluster.has_pod_logs:
