@@ -13,9 +13,9 @@ from unittest import mock
 from killpoint import programs
 from killpoint.clusters import flags
 from killpoint.clusters.daemon import Daemon, free_port
+from killpoint.kube import addresses
 from killpoint.kube.credentials import Credentials
 from killpoint.kube.objects import Object
-from killpoint.node import addresses
 from killpoint.process import processes
 from killpoint_reference import kubeconfig
 

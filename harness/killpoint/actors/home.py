@@ -25,11 +25,12 @@ class Home:
         self._linked: Path | None = None  # the home that the folder has links to
         self._undo = contextlib.ExitStack()
 
-    def enter(self, env: dict[str, str], kubeconfig: Path) -> dict[Path, Path]:
+    def enter(self, env: dict[str, str], kubeconfig: Path | None) -> dict[Path, Path]:
         """Before each start. Returns the mounts that the subject needs, and sets HOME where they won't do."""
         (kube := self._folder / ".kube").mkdir(exist_ok=True)
         (kube / "config").unlink(missing_ok=True)
-        (kube / "config").symlink_to(kubeconfig.absolute())
+        if kubeconfig:
+            (kube / "config").symlink_to(kubeconfig.absolute())
         home = Path(env.get("HOME") or _account_home()).absolute()
         # The JVM, Go's os/user and a program with no HOME go by the account's home.
         with _first_look:

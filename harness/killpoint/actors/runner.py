@@ -3,13 +3,14 @@
 import os
 import select
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from killpoint.actors import executables
+from killpoint.actors import executables, pod_view
 from killpoint.actors.forks import Forks
 from killpoint.actors.home import Home
+from killpoint.actors.pod_view import PodView
 from killpoint.base.errors import UsageError
 from killpoint.base.paths import scripts_folder
 from killpoint.model.job import Job, fill
@@ -44,13 +45,27 @@ class Runner(Protocol):
         """Finish with it, and return its output."""
 
 
-def for_job(job: Job, wake: Callable[[], None], forks: Forks | None = None) -> Runner:
+def for_job(
+    job: Job, wake: Callable[[], None], forks: Forks | None = None, view: PodView | None = None
+) -> Runner:
     """`wake` may be called when it exits, which saves waiting for the next `poll`."""
     if job.image:
         from killpoint.actors.containers import ContainerRunner  # needs an extra
 
         return ContainerRunner(job)
-    return CommandRunner(job, wake, forks)
+    return CommandRunner(job, wake, forks, view)
+
+
+def command_line(
+    job: Job, command: Sequence[str], blanks: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The arguments and the environment for one of a job's commands."""
+    env = child_env({key: fill(value, blanks) for key, value in job.env.items()})
+    argv = [executables.find(command[0], job), *(fill(argument, blanks) for argument in command[1:])]
+    # A program of this virtual environment expects it to be active: pyspark looks for its `python3`.
+    folders = [env.get("PATH", os.defpath), scripts_folder()]
+    env["PATH"] = os.pathsep.join(folders[::-1] if Path(argv[0]).parent == Path(folders[1]) else folders)
+    return argv, env
 
 
 class Tail:
@@ -70,9 +85,13 @@ class Tail:
 class CommandRunner:
     proxied = True
 
-    def __init__(self, job: Job, wake: Callable[[], None], forks: Forks | None = None) -> None:
+    def __init__(
+        self, job: Job, wake: Callable[[], None], forks: Forks | None = None, view: PodView | None = None
+    ) -> None:
+        """With a `view` it runs in a pod's network."""
         self._job = job
-        self._forks = None if job.env else forks  # a variable can change how Python starts
+        self._view = view
+        self._forks = None if job.env or view else forks  # a variable can change how Python starts
         self._wake = wake
         self._process: Process | None = None
         self._tail = Tail()
@@ -100,17 +119,15 @@ class CommandRunner:
 
     def start(self, blanks: Mapping[str, str]) -> None:
         job = self._job
-        env = child_env({key: fill(value, blanks) for key, value in job.env.items()})
-        env["KUBECONFIG"] = blanks["kubeconfig"]
-        argv = [
-            executables.find(job.command[0], job),
-            *(fill(argument, blanks) for argument in job.command[1:]),
-        ]
-        # A program of this virtual environment expects it to be active: pyspark looks for its `python3`.
-        folders = [env.get("PATH", os.defpath), scripts_folder()]
-        env["PATH"] = os.pathsep.join(folders[::-1] if Path(argv[0]).parent == Path(folders[1]) else folders)
+        argv, env = command_line(job, job.command, blanks)
         self.kill()
-        mounts = self._home.enter(env, Path(blanks["kubeconfig"]))
+        kubeconfig = Path(blanks["kubeconfig"])
+        env |= pod_view.API_VARIABLES if job.in_cluster else {"KUBECONFIG": str(kubeconfig)}
+        mounts = self._home.enter(env, None if job.in_cluster else kubeconfig)
+        if self._view:
+            mounts |= {pod_view.SERVICE_ACCOUNT: kubeconfig.parent} if job.in_cluster else {}
+            argv, mounts = self._view.command(argv, mounts, job.folder), {}
+            env |= pod_view.NO_PROXY
         start = self._forks.start if self._forks else Process
         try:
             self._process = start(argv, env=env, cwd=job.folder, output=self._writing, mounts=mounts)

@@ -14,6 +14,7 @@ LINE_SECONDS = 20.0
 _LONG_SECONDS = 20  # a step expected to take this long is announced at once
 
 _terminal = threading.Lock()  # one step at a time is animated; the others print lines
+_thread = threading.local()
 
 
 def _duration(seconds: float) -> str:
@@ -75,12 +76,25 @@ class Step:
 
 
 @contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """For this thread's steps, where they are part of a larger one."""
+    _thread.is_muted = True
+    try:
+        yield
+    finally:
+        _thread.is_muted = False
+
+
+@contextlib.contextmanager
 def step(title: str, estimate: float | None = None, *, only_if_long: bool = False) -> Iterator[Step]:
     """Report on the real stderr while the block runs. `estimate` is in seconds.
 
     With `only_if_long` no line marks the start or the end: the caller prints a result.
     """
     current = Step(title, estimate, only_if_long)
+    if getattr(_thread, "is_muted", False):
+        yield current
+        return
     painter = threading.Thread(target=current._show, args=(sys.__stderr__ or sys.stderr,), daemon=True)
     painter.start()
     try:

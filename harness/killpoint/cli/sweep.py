@@ -34,6 +34,13 @@ def sweep(
     apply: Annotated[
         Path | None, Option(metavar="FILE", help="The command is an operator, and this is its workload.")
     ] = None,
+    install: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="The subject is what this manifest, kustomize folder or chart installs."),
+    ] = None,
+    in_cluster: Annotated[
+        bool, Option("--in-cluster", help="The command has a pod's service account, and no KUBECONFIG.")
+    ] = False,
     faults: Annotated[
         str | None,
         Option(
@@ -90,27 +97,30 @@ def sweep(
     from killpoint.config import conformance, settings, sites
     from killpoint.engine import default_sweeps
     from killpoint.engine.run import Options, Run
+    from killpoint.install import installation
     from killpoint.model.job import Job, survivor_list, words
 
     extensions.load(load or ())
     named = settings.schedulers(with_)
+    installed = [path.expanduser().absolute() for path in install or ()]
+    for path in (path for path in installed if not path.exists()):
+        raise UsageError(f"--install {path}: there is no such file or folder")
     if subject and not command:
         found = conformance.jobs(subject, None, named)
-    elif command and not subject:
-        name = Path(command[0]).name
-        found = [
-            conformance.with_schedulers(
-                Job(subject=name, name=name, command=command, folder=Path.cwd()), named
-            )
-        ]
+    elif (command or installed) and not subject:
+        name = Path(command[0]).name if command else installation.name(installed[-1])
+        job = Job(subject=name, name=name, command=command or [], install=installed, folder=Path.cwd())
+        found = [conformance.with_schedulers(job, named)]
     else:
-        raise UsageError("give the program to test either after `--` or with --subject FILE")
+        raise UsageError("give the program to test either after `--`, with --install or with --subject FILE")
     for option, value in (("--faults", faults), ("--checks", checks)):
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
     given: dict[str, object] = {"root": words(",".join(root or ())), "apply": apply and apply.absolute()}
     given |= {"version": subject_version, "faults": words(faults), "checks": words(checks), "depth": depth}
-    given |= {"rerun": rerun, "bystander": bystander}
+    given |= {"rerun": rerun, "bystander": bystander, "in_cluster": in_cluster, "install": installed}
+    site, own = sites.take_for_job(site)
+    given |= own
     try:
         for option, value in (("cleanup", cleanup), ("outcome", outcome)):
             given[option] = shlex.split(value or "")

@@ -11,8 +11,8 @@ from killpoint.base import paths
 from killpoint.base.errors import KillpointError
 from killpoint.clusters import flags
 from killpoint.clusters.daemon import Daemon, free_port, new_folder, stopped_on_error
+from killpoint.kube.addresses import UNREACHABLE, Ranges
 from killpoint.kube.credentials import Credentials
-from killpoint.node.addresses import UNREACHABLE, Ranges
 from killpoint.process import processes
 
 _early: list["Core"] = []

@@ -2,8 +2,8 @@
 
 import json
 
+from killpoint.kube.addresses import Ranges
 from killpoint.kube.credentials import Credentials
-from killpoint.node.addresses import Ranges
 
 # Unix sockets named "etcd:0" and "peer:0" in the working folder. Being relative, they fit any folder's path.
 _ETCD = "unix://etcd:0"

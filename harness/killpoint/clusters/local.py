@@ -14,10 +14,10 @@ from killpoint.clusters.base import Cluster
 from killpoint.clusters.core import Core, started_early
 from killpoint.clusters.daemon import Daemon, free_port, on_free_port, stopped_on_error
 from killpoint.clusters.site import Site
-from killpoint.kube import tls
+from killpoint.kube import addresses, tls
 from killpoint.kube.api import Api, Object
 from killpoint.kube.credentials import identity_in
-from killpoint.node import addresses, status_writes
+from killpoint.node import status_writes
 from killpoint.node.egress import Egress
 from killpoint.node.kubelet import Kubelet
 
@@ -76,13 +76,14 @@ class LocalCluster(Cluster):
         self.components["etcd"] = programs.version("etcd", self._overrides)
         self.components |= {part: "custom" for part in PARTS[2:] if part in self._overrides}
 
-        self._define(crds)
+        self.define(crds)
         self._run_controller_manager()
         self._run("kube-scheduler", flags.client(str(self.kubeconfig)))
         self.kubelet = Kubelet(self.api.aio, self.ranges)
         self.egress = Egress(self.folder / flags.EGRESS, self.kubelet, self.proxy_identity().context())
         self._started.callback(lambda started: loop.run(started.stop()), self.kubelet)
-        loop.run(self.kubelet.start(self.egress.run))
+        loop.run(self.kubelet.add(self.egress.run))
+        loop.run(self.kubelet.start())
         for namespace in ("default", "kube-system"):
             self.create_namespace(namespace)
 
@@ -119,7 +120,7 @@ class LocalCluster(Cluster):
         scheduler.wait("place a pod", lambda: self.api.get(pod)["status"]["phase"] == "Running")
         self.api.delete(pod, now=True)
 
-    def _define(self, crds: Sequence[Object]) -> None:
+    def define(self, crds: Sequence[Object]) -> None:
         served = definitions.define(self.api, crds, self.api.apply)
         self._daemons["kube-apiserver"].wait("serve the new kinds", served)
         self._defined |= {crd["metadata"]["name"]: crd for crd in crds}
@@ -129,9 +130,13 @@ class LocalCluster(Cluster):
             if not all(
                 self._defined.get(crd["metadata"]["name"]) == crd and self.api.exists(crd) for crd in crds
             ):
-                self._define(crds)
-                self._run_controller_manager()  # quicker than its next discovery, up to 30 s away
-                self._await_collection()
+                self.define(crds)
+                self.rediscover()
+
+    def rediscover(self) -> None:
+        """Have the collector learn of new kinds. A restart is quicker than its own look, 30 s away."""
+        self._run_controller_manager()
+        self._await_collection()
 
     def proxy_identity(self) -> tls.Identity:
         return identity_in(self.folder)

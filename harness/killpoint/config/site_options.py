@@ -29,8 +29,20 @@ SITE_OPTIONS = (
     SiteOption("kind-name", "NAME", "kind: the cluster's name.", _KIND),
     SiteOption("kind-load", "IMAGE", "kind: copy this image to the nodes.", _KIND, True),
     SiteOption("chart", "NAME=PATH", "kind: a scheduler's Helm chart.", _KIND, True),
-    SiteOption("values", "NAME=FILE", "kind: more values for that chart.", _KIND, True),
-    SiteOption("image", "NAME=IMAGE", "kind: a scheduler's image, loaded if Docker has it.", _KIND, True),
+    SiteOption(
+        "values",
+        "[NAME=]FILE",
+        "Values for the chart of --install. kind: NAME=FILE is for a scheduler's chart.",
+        _KIND,
+        True,
+    ),
+    SiteOption(
+        "image",
+        "PATTERN=COMMAND",
+        "sweep: run the containers of these images as COMMAND. kind: NAME=IMAGE is a scheduler's image.",
+        _KIND,
+        True,
+    ),
     SiteOption("context", "NAME", "KUBECONFIG: the context. Default: its current one.", _EXISTING),
     SiteOption(
         "restart-schedulers", "", "KUBECONFIG: let trials restart the cluster's schedulers.", _EXISTING

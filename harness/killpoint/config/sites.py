@@ -11,7 +11,7 @@ from killpoint.base.documents import suggest
 from killpoint.base.errors import UsageError
 from killpoint.clusters.site import Site
 from killpoint.config.site_options import SITE_OPTIONS
-from killpoint.model.job import words
+from killpoint.model.job import image_commands, words
 
 _SPELLED = {"local": "local", "kind": "kind", "existing": "KUBECONFIG"}
 
@@ -39,6 +39,18 @@ def parse(given: Mapping[str, Any]) -> Site:
     if parsed.kubernetes and (parsed.kind_image or "kube-apiserver" in parsed.program):
         raise UsageError("--kubernetes does not go with a node image or an API server of your own")
     return parsed
+
+
+def take_for_job(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, object]]:
+    """A sweep's --image and --values are about its subject, unless they are about kind's schedulers."""
+    images = [] if given.get("cluster") == "kind" else given.get("image") or []
+    values = [each for each in given.get("values") or () if each.partition("=")[0] not in schedulers.NAMES]
+    try:
+        job = {"images": image_commands(images), "values": [_yaml_file("--values", file) for file in values]}
+    except ValueError as error:
+        raise UsageError(f"--image: {error}") from error
+    taken = {"image": images, "values": values}
+    return dict(given) | {key: [e for e in given[key] or () if e not in taken[key]] for key in taken}, job
 
 
 def _pairs(option: str, pairs: Sequence[str], names: Sequence[str], what: str) -> list[tuple[str, str]]:

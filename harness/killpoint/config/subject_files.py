@@ -44,6 +44,8 @@ def _placed(entry: JobEntry, folder: Path, **more: object) -> Job:
         "folder": folder,
         "crd": [folder / file for file in entry.crd],
         "setup": [folder / file for file in entry.setup],
+        "install": [folder / path for path in entry.install],
+        "values": [folder / file for file in entry.values],
         "apply": entry.apply and folder / entry.apply,
         "gang": entry.gang and folder / entry.gang,
         "scheduler_config": {name: folder / file for name, file in entry.scheduler_config.items()},
@@ -75,13 +77,15 @@ class _FileJob(JobEntry):
         files: dict[str, Sequence[Path | None]] = {
             "crd": self.crd,
             "setup": self.setup,
+            "install": self.install,
+            "values": self.values,
             "apply": [self.apply],
             "gang": [self.gang],
             "scheduler-config": list(self.scheduler_config.values()),
         }
         for key, names in files.items():
             for index, path in enumerate(info.context.parent / name for name in names if name):
-                if not (path.exists() if key == "crd" else path.is_file()):
+                if not (path.exists() if key in ("crd", "install") else path.is_file()):
                     raise Mistake(f"there is no file {path}", key, index)
         return self
 

@@ -13,6 +13,7 @@ from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
 from killpoint.model.history import History
 from killpoint.results.store import Store
+from killpoint.testbed import own_cluster
 from killpoint.testbed.testbed import Testbed
 from killpoint.trial.outstanding import VainWaits
 from killpoint.trial.trial import Trial
@@ -23,6 +24,8 @@ _WAITING = 64  # trials that have given up their slot, and have yet to end
 
 def is_heavy(clean: History) -> bool:
     """A subject that is slow to start, as a JVM is, would only be slower with more than one on a core."""
+    if clean.job.runs_containers:  # so is a control plane
+        return True
     return bool(clean.requests) and clean.requests[0].at - clean.starts[0].at > 2
 
 
@@ -66,7 +69,8 @@ class TrialPool:
             if job not in self._parallel:
                 clean = self.history(sweep, self.trial(sweep, blank).result())
                 is_apart = clean.profile.is_cluster_wide or self._testbed.is_hosted(sweep.job)
-                self._parallel[job] = not (clean.problems or is_apart or plan.shares_names(clean))
+                meets_others = not sweep.job.runs_containers and (is_apart or plan.shares_names(clean))
+                self._parallel[job] = not (clean.problems or meets_others)
                 self._heavy |= {job} if is_heavy(clean) else set()
         return self.trial(sweep, blank).result()
 
@@ -85,10 +89,10 @@ class TrialPool:
         job = sweep.job.model_dump_json()
         alone = blank.profile.is_cluster_wide or any(fault.exclusive for fault in chain)
         limits = [self._cores, self._slots] if job in self._heavy else [self._slots]
-        with Slots(limits) as slots, self._cluster.hold(alone=alone):
+        with Slots(limits) as slots, self._cluster.hold(alone=alone and not sweep.job.runs_containers):
             self._testbed.check_cancelled()
-            trial = Trial(self._testbed, blank, chain, self._vain[job], slots.give_up)
-            history = trial.play(sweep.scenario)
+            with own_cluster.if_needed(self._testbed, sweep.job) as testbed:
+                history = Trial(testbed, blank, chain, self._vain[job], slots.give_up).play(sweep.scenario)
         self._testbed.check_cancelled()  # half a trial is no result
         self.finished += 1
         return self._store.save_history(sweep.trial_id(chain), history)

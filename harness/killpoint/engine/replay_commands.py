@@ -22,7 +22,7 @@ def restore(
 
     `command` is the user's own. `confirm` is shown whatever else would run, unless this user ran it before.
     """
-    foreign = set() if (own := private_jobs.find(job)) else {"image", "env", *withholding.COMMANDS}
+    foreign = set() if (own := private_jobs.find(job)) else {"image", "images", "env", *withholding.COMMANDS}
     if own:
         _set(job, dict(own.job))  # all of it, so that nothing in the folder can steer the user's command
         specs = _with_edits(specs, own.edits, in_order=True)
@@ -54,6 +54,7 @@ def restore(
 
     values = withholding.commands(job) | {"image": [job.image] if job.image else []}
     values["env"] = [f"{name}={value}" for name, value in job.env.items()]
+    values["images"] = [f"{pattern}={shlex.join(words)}" for pattern, words in job.images.items()]
     if lines := [
         f"  {key}: {shlex.join(words)}" for key, words in values.items() if words and key in foreign
     ]:
@@ -93,6 +94,7 @@ def _with_edits(specs: list[str], edits: list[str], *, in_order: bool) -> list[s
 
 def _lacking(job: Job, specs: list[str]) -> set[str]:
     values = withholding.commands(job) | {"env": list(job.env.values()), "faults": specs}
+    values["images"] = [word for words in job.images.values() for word in words]
     return {key for key, words in values.items() if any(map(_is_hidden, words))}
 
 

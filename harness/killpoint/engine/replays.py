@@ -21,6 +21,7 @@ from killpoint.report.terminal import printable
 from killpoint.results.models import Environment, TrialResult
 from killpoint.results.store import Store
 from killpoint.scenarios.catalog import SCENARIOS
+from killpoint.testbed import own_cluster
 from killpoint.trial.trial import Trial
 
 
@@ -95,15 +96,20 @@ def play(run: Run, stored: Stored) -> None:
     is_compared = any(CHECKS[name].compares for name in result.examined)
     if old.baseline and is_compared and any(end.contents for end in old.baseline.ends.values()):
         blank.baseline = _with_new_digests(run, sweep, old, old.baseline)
-    name = run.store.save_history(result.id, Trial(run.testbed, blank, stored.faults).play(sweep.scenario))
+    name = run.store.save_history(result.id, _play(run, sweep, blank, stored.faults))
     history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden
     run.writer.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))
+
+
+def _play(run: Run, sweep: Sweep, blank: History, chain: faults.Chain) -> History:
+    with own_cluster.if_needed(run.testbed, sweep.job) as testbed:
+        return Trial(testbed, blank, chain).play(sweep.scenario)
 
 
 def _with_new_digests(run: Run, sweep: Sweep, old: History, stored: Baseline) -> Baseline:
     """The stored digests have another run's key, so one clean run supplies the values that they stand for."""
     blank = replace(sweep.blank(), profile=old.profile)
-    new, _ = baseline.learn([Trial(run.testbed, blank, ()).play(sweep.scenario)])
+    new, _ = baseline.learn([_play(run, sweep, blank, ())])
     learnt = stored.model_copy(deep=True)
     for mark, end in learnt.ends.items():
         for alias, contents in end.contents.items():

@@ -54,7 +54,7 @@ class Run:
         self.on_sweep: Callable[[Sweep, list[TrialResult]], None] = lambda sweep, trials: None
         self.on_plan: Callable[[Sweep, str], None] = lambda sweep, size: None
         for job in jobs:
-            job_inputs.verify(job, options.site.program)
+            job_inputs.verify(job, options.site)
             if job.image:
                 containers.require(job.image)
         self._crds = _by_name([crd for job in jobs for crd in job_inputs.crds(job)])

@@ -6,7 +6,9 @@ import os
 import secrets
 from pathlib import Path
 
-from killpoint.kube import tls
+from killpoint.kube import addresses, tls
+
+_NAMES = ("127.0.0.1", "localhost", addresses.API, *addresses.API_NAMES)
 
 
 def write_private(path: Path, content: bytes) -> Path:
@@ -37,7 +39,7 @@ def new_identity(folder: Path) -> tls.Identity:
     from killpoint.kube import certs  # slow to import, and a kept cluster has its keys
 
     authority, identity = certs.Authority(), identity_in(folder)
-    for path, pem in zip(identity, (authority.pem, *authority.issue("127.0.0.1", "localhost")), strict=True):
+    for path, pem in zip(identity, (authority.pem, *authority.issue(*_NAMES)), strict=True):
         write_private(path, pem)
     return identity
 

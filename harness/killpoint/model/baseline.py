@@ -12,6 +12,7 @@ class Profile(BaseModel):
     names: Names = {}
     roots: list[str] = []  # the aliases of those that the subject makes
     leader_leases: list[str] = []
+    upkeep: list[str] = []  # the objects that an installation writes before it has a job
     takes_leases: bool = False  # then a clean run lets it idle first, to see which it takes with no job
     waits_after: list[tuple[str, str, str, str]] = []  # the writes after which a client waits for its pods
     holds: dict[str, Hold] = {}  # by phase, where the subject writes after a long silence

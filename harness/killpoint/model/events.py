@@ -9,9 +9,21 @@ from killpoint.kube.objects import Object
 # Actors. Any name but these four is a process of the subject.
 HARNESS, CLEANUP, OUTCOME, NEIGHBOUR = OTHER_ACTORS = ("killpoint", "cleanup", "outcome", "bystander")
 SUBJECT = "subject"
+# An installation's container is WORKLOAD/CONTAINER, and a job's has this prefix. `#2` marks a replica.
+POD = "pod/"
 
 # Marks that scenarios set and checks read. Each ends the phase of that name.
 SETTLED, FINISHED, RECOVERED, END = "settled", "finished", "recovered", "end"
+
+
+def title(actor: str) -> str:
+    """Of any actor but the subject's own command."""
+    return f"the {actor} command" if actor in OTHER_ACTORS else f"the container {actor.removeprefix(POD)}"
+
+
+def target(resource: str, namespace: str, name: str) -> str:
+    """The object that a request is about."""
+    return f"{resource.partition('/')[0]} {namespace}/{name}"
 
 
 class Event(BaseModel):
@@ -36,6 +48,7 @@ class Request(Event):
     error: str = ""
     conditional: bool = False  # a write that names the version that it means to change
     elects_leader: bool = False
+    is_upkeep: bool = False  # an installation writes what it keeps for itself
     uid: str = ""
     resource_version: str = ""
 
@@ -53,8 +66,12 @@ class Request(Event):
         return self.verb in ("get", "list") and not self.resource.startswith("/") and not self.elects_leader
 
     @property
+    def target(self) -> str:
+        return target(self.resource, self.namespace, self.name or self.generate_name)
+
+    @property
     def write(self) -> tuple[str, str, str, str]:
-        return self.actor, self.verb, self.resource, self.alias
+        return self.actor.partition("#")[0], self.verb, self.resource, self.alias
 
 
 class Version(Event):

@@ -84,7 +84,9 @@ class History:
 
     def _index(self, event: e.Event) -> None:
         self._by_type[e.Intervention if isinstance(event, e.Intervention) else type(event)].append(event)
-        if event.actor not in e.OTHER_ACTORS:
+        # The writes of a job's pods are the subject's, but their starts and exits are not.
+        is_of_pod = event.actor.startswith(e.POD) and not isinstance(event, e.Request)
+        if event.actor not in e.OTHER_ACTORS and not is_of_pod:
             self._of_subject[type(event)].append(event)
 
     def of(self, kind: type[E]) -> list[E]:
@@ -118,10 +120,13 @@ class History:
 
     def attempts(self) -> list[Attempt]:
         found = []
-        for number, (start, exit) in enumerate(zip(self.starts, self.exits, strict=False), 1):
-            following = self.starts[number].at if number < len(self.starts) else float("inf")
-            asked = [a for a in self.of(e.Exit) if a.actor == e.OUTCOME and exit.at <= a.at <= following]
-            found.append(Attempt(start, exit, (asked[0] if asked else exit).code != 0))
+        for actor in dict.fromkeys(start.actor for start in self.starts):
+            starts = [start for start in self.starts if start.actor == actor]
+            exits = (exit for exit in self.exits if exit.actor == actor)
+            for number, (start, exit) in enumerate(zip(starts, exits, strict=False), 1):
+                following = starts[number].at if number < len(starts) else float("inf")
+                asked = [a for a in self.of(e.Exit) if a.actor == e.OUTCOME and exit.at <= a.at <= following]
+                found.append(Attempt(start, exit, (asked[0] if asked else exit).code != 0))
         return found
 
     @_cached
@@ -156,7 +161,7 @@ class History:
             counts[stage, request.write] += 1
             step = Step(
                 number=len(found) + 1,
-                actor=request.actor,
+                actor=request.write[0],
                 verb=request.verb,
                 resource=request.resource,
                 alias=request.alias,
@@ -175,7 +180,7 @@ class History:
     @property
     def output(self) -> str:
         return "".join(
-            f"[the {each.actor} command]\n{each.text}" if each.actor in e.OTHER_ACTORS else each.text
+            each.text if each.actor == e.SUBJECT else f"[{e.title(each.actor)}]\n{each.text}"
             for each in self.of(e.Output)
         )
 

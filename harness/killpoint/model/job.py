@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from pydantic import (
 from killpoint.base import documents
 from killpoint.base.documents import Entry
 from killpoint.kube import selectors
+from killpoint.kube.objects import Object
 
 SCHEDULERS = ("volcano", "yunikorn", "kueue")
 FEATURES = ("gang", "watches-driver", "recovers-gangs", "flavors", "creates-executors")
@@ -112,6 +114,17 @@ Selector = Annotated[str | None, BeforeValidator(_selector)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def image_commands(value: Any) -> Any:
+    """From `PATTERN=COMMAND`, a list of those, or a mapping."""
+    if isinstance(value, str | list):
+        pairs = [str(each).partition("=") for each in ([value] if isinstance(value, str) else value)]
+        value = {pattern.strip(): command for pattern, _, command in pairs}
+    commands = {key: _command(command) for key, command in value.items()} if isinstance(value, dict) else {}
+    if not all((*commands, *commands.values())):
+        raise ValueError("expected PATTERN=COMMAND, such as '*/operator:*=./bin/operator'")
+    return commands or value
+
+
 class Roles(Entry):
     model_config = ConfigDict(extra="forbid")
 
@@ -130,6 +143,10 @@ class JobEntry(Entry, BaseModel):
     name: str = ""
     command: Annotated[list[str], BeforeValidator(_command)] = []
     image: str | None = None
+    images: Annotated[dict[str, list[str]], BeforeValidator(image_commands)] = {}  # by glob
+    install: Paths = []
+    values: Paths = []
+    in_cluster: bool = Field(default=False, alias="in-cluster")
     env: Annotated[dict[str, str], BeforeValidator(_env)] = {}
     schedulers: Annotated[Words, AfterValidator(scheduler_list)] | None = Field(default=None, alias="with")
     scheduler_config: Annotated[dict[str, Path], AfterValidator(_by_scheduler)] = Field(
@@ -161,12 +178,38 @@ class JobEntry(Entry, BaseModel):
     @property
     def has_program(self) -> bool:
         """Otherwise it tests its scheduler alone."""
-        return bool(self.command or self.image)
+        return bool(self.command or self.image or self.install)
+
+    @property
+    def runs_containers(self) -> bool:
+        """Whether pods run as processes. Each of its trials then has a control plane to itself."""
+        return bool(self.images or self.install)
+
+    @property
+    def is_in_pod_network(self) -> bool:
+        """Whether its commands run where a pod's address leads to that pod."""
+        return self.in_cluster or self.runs_containers
+
+    def command_of(self, container: Object) -> list[str]:
+        """What runs in place of a container's entrypoint. Nothing, if it is only simulated."""
+        image = container.get("image", "")
+        return next((command for glob, command in self.images.items() if fnmatchcase(image, glob)), [])
+
+    def runs_in(self, pod: Object) -> bool:
+        return any(map(self.command_of, [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _image_as_the_option(cls, data: Any) -> Any:
+        """No image's name has an equals sign, so the key can also be what `--image` is."""
+        image = data.get("image") if isinstance(data, dict) else None
+        is_option = isinstance(image, list | dict) or "=" in str(image)
+        return data | {"image": None, "images": image} if is_option else data
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if not self.has_program and not (self.gang and self.scheduler_names == ["yunikorn"]):
-            raise ValueError("a job needs a `command` or an `image`")
+            raise ValueError("a job needs a `command`, an `image` or `install`")
         if "recovers-gangs" in self.features and not self.gang:
             raise ValueError("the feature recovers-gangs needs `gang`, a file with the pods of one gang")
         for feature in self.features:

@@ -6,7 +6,14 @@ from killpoint.model.events import OTHER_ACTORS, Output
 from killpoint.model.history import History
 
 _ERROR = re.compile(r"error|exception|fail|fatal|panic", re.IGNORECASE)
+_NO_RIGHT = re.compile(r"User \S+ cannot|is attempting to grant|you can.t ")
 _LINES, _LENGTH = 40, 300
+
+
+def forbidden(history: History) -> str:
+    """The last request that the subject's own rights did not cover."""
+    refused = [r for r in history.requests if r.code == 403 and _NO_RIGHT.search(r.error)]
+    return refused[-1].error[:_LENGTH] if refused else ""
 
 
 def find(history: History, *, is_stuck: bool) -> str:

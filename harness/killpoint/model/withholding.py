@@ -45,7 +45,7 @@ def commands(job: Job) -> dict[str, list[str]]:
 
 
 def _identity(job: Job) -> str:
-    return digest(json.dumps([commands(job), job.env]).encode())
+    return digest(json.dumps([commands(job), job.env, job.images]).encode())
 
 
 def has_started(job: Job) -> bool:
@@ -63,7 +63,7 @@ def learn_job(job: Job) -> None:
             redact.learn_given(value, job.folder)
     for value in job.env.values():
         redact.learn_given(value, job.folder, is_secret=len(value) >= _LONG_WORD)
-    for program, *arguments in commands(job).values():
+    for program, *arguments in (*commands(job).values(), *job.images.values()):
         redact.publish([program])
         for argument in arguments:
             redact.learn_given(argument, job.folder)

@@ -13,7 +13,8 @@ from pathlib import Path
 from aiohttp import web
 
 from killpoint.base.sockets import Streams, splice, unix_address
-from killpoint.node import addresses, kubelet_api
+from killpoint.kube import addresses
+from killpoint.node import kubelet_api
 from killpoint.node.kubelet import Kubelet
 
 Dial = Callable[[str, int], Awaitable[Streams]]

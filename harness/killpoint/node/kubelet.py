@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from killpoint.kube import objects
+from killpoint.kube import addresses, objects
 from killpoint.kube.api import PODS, AsyncApi, Object
 from killpoint.kube.informer import Informer
-from killpoint.node import addresses, nodes, provisioner
+from killpoint.node import nodes, provisioner
 from killpoint.node.autoscaler import Autoscaler
 from killpoint.node.pod_worker import PodWorker
 from killpoint.node.runtime import Runtime, Simulation
@@ -26,9 +26,11 @@ class Kubelet:
         self._nodes: dict[str, str] = {}  # addresses by name
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def start(self, serve: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """`serve` answers the API server, for as long as the kubelet runs."""
-        self.spawn(serve())
+    async def add(self, controller: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run it for as long as the kubelet does."""
+        self.spawn(controller())
+
+    async def start(self) -> None:
         for node in nodes.initial():
             await self._register(node)
         await self._api.request("POST", provisioner.CLASSES.path(), provisioner.DEFAULT_CLASS)

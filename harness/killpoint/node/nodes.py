@@ -1,11 +1,12 @@
 """The Node objects of the local cluster."""
 
+from killpoint.kube import addresses
 from killpoint.kube.api import Object
-from killpoint.node import addresses, flavors, pod_status
+from killpoint.node import flavors, pod_status
 
 HOSTNAME = "kubernetes.io/hostname"
 
-_CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}
+CAPACITY = {"cpu": "512", "memory": "2Ti", "ephemeral-storage": "100Ti", "pods": "5000"}
 _LABELS = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
 
 
@@ -13,7 +14,7 @@ def manifest(
     name: str, number: int, labels: dict[str, str], resources: dict[str, str] | None = None
 ) -> Object:
     """One with a flavor's label has its taint too."""
-    flavor, capacity = labels.get(flavors.LABEL), _CAPACITY | (resources or {})
+    flavor, capacity = labels.get(flavors.LABEL), CAPACITY | (resources or {})
     ready = {"type": "Ready", "status": "True", "reason": "Simulated", "lastTransitionTime": pod_status.now()}
     return {
         "apiVersion": "v1",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from killpoint.kube.api import AsyncApi, Object
 
-_KINDS = {"configMap": "ConfigMap", "secret": "Secret"}
+KINDS = {"configMap": "ConfigMap", "secret": "Secret"}
 
 
 class Need(NamedTuple):
@@ -27,14 +27,14 @@ def of_volumes(pod: Object) -> Iterator[Need]:
         # A kubelet sets up no volume that nothing mounts. What admission adds is in every namespace.
         if volume["name"] in mounted and not volume["name"].startswith("kube-api-access-"):
             for source in sources(volume):
-                for field, kind in _KINDS.items():
+                for field, kind in KINDS.items():
                     if field in source and not (reference := source[field]).get("optional"):
                         keys = tuple(item["key"] for item in reference.get("items") or ())
                         yield Need(kind, reference.get("secretName") or reference.get("name", ""), keys)
 
 
 def of_environment(container: Object) -> Iterator[Need]:
-    for field, kind in _KINDS.items():
+    for field, kind in KINDS.items():
         whole = [each.get(f"{field}Ref") for each in container.get("envFrom", ())]
         single = [each.get("valueFrom", {}).get(f"{field}KeyRef") for each in container.get("env", ())]
         for reference in filter(None, [*whole, *single]):

@@ -140,7 +140,10 @@ class PodWorker:
             state.ready = container.is_ready and not container.exit.done()
             self._wake()
 
-        container = await self._sandbox.start(self.pod, spec, changed)
+        pod = self.pod | {
+            "status": pod_status.of(self.pod, self.state)
+        }  # its addresses may not be stored yet
+        container = await self._sandbox.start(pod, spec, changed)
         self.starts[spec["name"]] = [*self.starts.get(spec["name"], ())[-1:], container]
         state.start()
         changed()

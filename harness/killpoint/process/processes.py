@@ -146,7 +146,7 @@ class Process:
         self._subreaper: int = answer[0]
         self.pid: int = answer[1]
         self._status: int | None = None
-        self._wake: Callable[[], None] = lambda: None
+        self._wake: Callable[[], object] = lambda: None
         self._lock = threading.Lock()  # for the socket's end
         self._ended = threading.Event()
         threading.Thread(target=self._listen, daemon=True).start()
@@ -182,7 +182,7 @@ class Process:
         """Whether any thread of the tree is runnable or waits for the disk."""
         return self.alive() and any(map(reaper.is_working, reaper.descendants(self._subreaper)))
 
-    def on_exit(self, callback: Callable[[], None]) -> None:
+    def on_exit(self, callback: Callable[[], object]) -> None:
         """Call it when the first process has ended, and when the whole tree has."""
         self._wake = callback
         if self._status is not None:
@@ -193,11 +193,11 @@ class Process:
         with self._lock, contextlib.suppress(OSError):  # it has ended
             self._socket.send(b"t")
 
-    def kill(self) -> None:
+    def kill(self, *, wait: bool = True) -> None:
         """SIGKILL the whole tree, and return once it is dead."""
         with self._lock, contextlib.suppress(OSError):  # it has ended
             self._socket.shutdown(socket.SHUT_WR)
-        self._ended.wait(2 * reaper.KILL_SECONDS)
+        self._ended.wait(2 * reaper.KILL_SECONDS if wait else 0)
 
 
 def _encoded(pairs: Mapping[Any, Any]) -> dict[bytes, bytes]:
@@ -214,9 +214,14 @@ class Outcome(NamedTuple):
 
 
 def run(
-    argv: Sequence[str], *, seconds: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    argv: Sequence[str],
+    *,
+    seconds: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """Run a tool to its end, or for so long."""
+    """Run a tool to its end, or for so long. `check` raises if there is no point in waiting."""
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryFile() as log:
         try:
@@ -225,6 +230,7 @@ def run(
             return Outcome(False, f"cannot run {argv[0]}: {error.strerror}")
         try:
             while (status := process.poll()) is None and time.monotonic() < deadline:
+                check()
                 time.sleep(0.02)
         finally:
             process.kill()

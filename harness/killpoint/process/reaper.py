@@ -2,12 +2,11 @@
 
 For each program it forks a subreaper. The kernel hands that every orphan of the program's tree, so a tree is
 whatever descends from its subreaper. Given an entry point, the script imports it once, and a fork calls it in
-place of an exec. It runs without site-packages, so it imports the standard library only.
+place of an exec. It runs without site-packages, so it imports only what needs none.
 """
 
 import codecs
 import contextlib
-import ctypes
 import gc
 import os
 import pickle
@@ -22,18 +21,15 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+if __name__ == "__main__":
+    sys.path.append(__file__.rsplit("/", 3)[0])
+
+from killpoint.process import namespaces as ns
+
 # A process in disk wait cannot be killed. It has its SIGKILL, so it will never run again.
 KILL_SECONDS = 10
 _UNDO_SECONDS = 900
 _PR_SET_CHILD_SUBREAPER = 36
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
-
-
-def _libc(function: str, *arguments: bytes | int | None) -> None:
-    words = (ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments)
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*words):
-        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
 def _threads(pid: int, file: str) -> Iterator[bytes]:
@@ -83,16 +79,10 @@ def _kill_descendants(statuses: dict[int, int]) -> None:
 
 def _mount(mounts: dict[bytes, bytes]) -> None:
     """Lay folders over others, for this process and its descendants alone."""
-    user, group = os.geteuid(), os.getegid()
-    _libc("unshare", _CLONE_NEWNS | (_CLONE_NEWUSER if user else 0))
-    if user:
-        maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
-        for name, content in maps.items():
-            with open(f"/proc/self/{name}", "w") as file:  # noqa: PTH123
-                file.write(content)
-    _libc("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+    ns.unshare(ns.NEWNS)
+    ns.libc("mount", None, b"/", None, ns.REC | ns.SLAVE, None)
     for target, source in mounts.items():
-        _libc("mount", source, target, None, _MS_BIND, None)
+        ns.libc("mount", source, target, None, ns.BIND, None)
 
 
 def _tell(owner: socket.socket, message: object) -> None:
@@ -132,7 +122,7 @@ def _start(owner: socket.socket, stdin: int, output: int, *, forked: bool) -> No
     try:
         with owner.makefile("rb") as request:
             argv, env, cwd, mounts = pickle.load(request)
-        _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ns.libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if mounts:
             _mount(mounts)
         os.chdir(cwd)
@@ -172,7 +162,7 @@ def serve(main: Callable[[], Any] | None) -> Any:
     """Returns in the server when killpoint hangs up, and in each fork with what `main` returns."""
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a fork that kept the socket would hide the server's death
-    _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # for a tree whose own subreaper is killed
+    ns.libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # for a tree whose own subreaper is killed
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     if main:
         codecs.lookup("idna")  # the first connection would import it

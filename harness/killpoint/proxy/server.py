@@ -103,12 +103,13 @@ class Proxy:
     def __init__(self, api: AsyncApi, tls: ssl.SSLContext, listener: Listener) -> None:
         self.disruptions = Disruptions()
         self.streams: list[Request] = []  # the watches, logs and tunnels that are open
-        self.url = ""
+        self.port = 0
         self.unauthorized = 0
         self._api = api
         self._tls = tls
         self._listener = listener
         self._tokens: dict[str, str] = {}  # by actor
+        self._account_tokens: set[str] = set()
         self._ended: set[str] = set()  # tokens
         self._writes: set[asyncio.Task[Reply | None]] = set()
         self._handlers: set[asyncio.Task[object]] = set()
@@ -130,12 +131,20 @@ class Proxy:
         self._server = await asyncio.get_running_loop().create_server(
             self._http, "127.0.0.1", 0, ssl=self._tls
         )
-        self.url = f"https://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        self.port = self._server.sockets[0].getsockname()[1]
 
-    def admit(self, actor: str) -> str:
-        """A token for one start of an actor, so that nothing sent by an earlier one gets through."""
+    @property
+    def url(self) -> str:
+        return f"https://127.0.0.1:{self.port}"
+
+    def admit(self, actor: str, account_token: str = "") -> str:
+        """A token for one start of an actor, so that nothing sent by an earlier one gets through.
+
+        With a service account's token it has that account's rights, and otherwise an administrator's.
+        """
         self.shut_out(actor)
-        self._tokens[actor] = secrets.token_urlsafe(24)
+        self._tokens[actor] = account_token or secrets.token_urlsafe(24)
+        self._account_tokens.add(account_token)
         if actor not in OTHER_ACTORS:
             self.disruptions.forget_watches()
         return self._tokens[actor]
@@ -233,7 +242,9 @@ class Proxy:
             url = url.update_query(watch="true") if call.verb == "watch" else url
             body = wire.moved(body, call.namespace) if body else body
         headers = _without(request.headers, _NOT_FORWARDED)
-        headers.update(self._api.headers)
+        headers.update(
+            {"Authorization": f"Bearer {token}"} if token in self._account_tokens else self._api.headers
+        )
 
         if call.can_be_step:
             if actor not in OTHER_ACTORS:
@@ -348,7 +359,10 @@ class Proxy:
             self._listener.answered(record, code=upstream.status)
             kept = _without(upstream.headers, _HOP_BY_HOP)
             if upstream.content_length is not None and upstream.content_length < 2**16:
-                return _response(Reply(upstream.status, kept, await upstream.read()))
+                reply = Reply(upstream.status, kept, await upstream.read())
+                if reply.code == 403:
+                    self._listener.answered(record, error=str(wire.read(reply.body).get("message", "")))
+                return _response(reply)
             response = web.StreamResponse(status=upstream.status, headers=kept)
             await response.prepare(request)
             flowing, ended = asyncio.Event(), asyncio.Event()

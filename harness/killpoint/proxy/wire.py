@@ -32,6 +32,7 @@ class Call:
     subresource: str = ""
     dry_run: bool = False
     elects_leader: bool = False  # it is about a Lease that is no job's
+    is_upkeep: bool = False  # it is about what an installation keeps for itself
 
     @property
     def resource(self) -> str:
@@ -47,6 +48,7 @@ class Call:
             or self.group in _NO_STEP_GROUPS
             or self.resource == "events"
             or self.elects_leader
+            or self.is_upkeep
             or self.subresource in _NO_STEP_SUBRESOURCES
         )
 

@@ -72,7 +72,7 @@ def _fault(history: History, index: int) -> Row:
 
 
 def _wording(history: History, event: e.Event, labels: dict[str, str]) -> str:
-    actor = f"the {event.actor} command" if event.actor in e.OTHER_ACTORS else history.job.subject
+    actor = history.job.subject if event.actor == e.SUBJECT else e.title(event.actor)
     match event:
         case e.Mark():
             return _MARKS.get(event.name, f"the scenario reaches “{event.name}”")

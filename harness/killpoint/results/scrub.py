@@ -40,6 +40,8 @@ def _command(words: Sequence[str]) -> list[str]:
             kept.append(word)
         else:
             value = word[len(option) + 1 :] if equals else next(rest, "")
+            if option == "--image" and not {"kind", "--cluster=kind"} & set(words):
+                value = f"{value.partition('=')[0]}={HIDDEN}"
             value = (
                 HIDDEN if option in _COMMAND_OPTIONS else redact.by_shape(withholding.without_edits(value))
             )
@@ -66,6 +68,7 @@ def _job(job: Job, specs: list[str]) -> Job:
     if job.has_program:
         edits = [spec for spec in specs if withholding.without_edits(spec) != spec]
         changes["command"] = [private_jobs.keep(job, edits)]
+    changes["images"] = {pattern: [HIDDEN] for pattern in job.images}
     changes["env"] = dict.fromkeys(job.env, HIDDEN)
     changes["faults"] = list(map(withholding.without_edits, job.faults))
     return job.model_copy(update=changes)

@@ -39,6 +39,8 @@ def judge(
 
     for violation in result.violations:
         violation.error = last_words.find(history, is_stuck=violation.cause in (*MISSING, *DIFFERING))
+        if refusal := last_words.forbidden(history):
+            violation.message += f" The API server answered it with 403: {refusal}"
     findings.link(history, result.violations)
     known.mark(accepted, history, result.violations)
     reasons = [violation.known for violation in result.violations]

@@ -88,7 +88,7 @@ class Settle:
 
 def _unstarted(trial: Trial, state: State) -> Iterator[str]:
     history, subject = trial.history, trial.subject
-    if subject.alive and not subject.running:
+    if subject.has_children:
         yield "the end of its other processes"
     if subject.running and not history.faults:
         if not history.made():

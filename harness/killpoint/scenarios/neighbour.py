@@ -7,6 +7,7 @@ from killpoint.model import events as e
 from killpoint.model import naming
 from killpoint.scenarios.lifecycle import Start
 from killpoint.trial.actor import Actor
+from killpoint.trial.installed import InstalledSubject
 from killpoint.trial.trial import Trial
 
 
@@ -23,7 +24,7 @@ class StartNeighbour:
             Start().play(trial)
             trial.leases.has_neighbour = True
             trial.workload.submit_neighbour()
-            actor: Actor = trial.subject
+            actor: Actor | InstalledSubject = trial.subject
         else:
             actor = trial.start_actor(e.NEIGHBOUR, job.command, naming.neighbour_id(history.namespace))
 

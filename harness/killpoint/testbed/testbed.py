@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from killpoint import schedulers
 from killpoint.actors.forks import Forks
+from killpoint.actors.pod_network import PodNetwork
 from killpoint.base import loop
 from killpoint.base.errors import Cancelled, Unavailable
 from killpoint.base.polling import throttled
@@ -27,6 +28,7 @@ class Testbed:
         self.cancelled = threading.Event()
         self.tidy = True  # a trial removes its objects once it is judged
         self._schedulers: dict[str, Scheduler | Unavailable] = {}
+        self._network: PodNetwork | None = None
         self._paused: set[str] = set()
         self._lock = threading.RLock()
 
@@ -47,6 +49,15 @@ class Testbed:
     def components(self) -> dict[str, str]:
         running = {n: s.version for n, s in self._schedulers.items() if not isinstance(s, Unavailable)}
         return self.cluster.components | running
+
+    @property
+    def network(self) -> PodNetwork:
+        """Made when it is first needed."""
+        with self._lock:
+            if self._network is None:
+                self._network = PodNetwork()
+                loop.run(self._network.open())
+            return self._network
 
     def install_crds(self, crds: Sequence[Object]) -> None:
         self.cluster.install_crds(crds)
@@ -124,6 +135,8 @@ class Testbed:
 
     def close(self) -> None:
         self.forks.close()
+        if self._network:
+            loop.run(self._network.close())
         loop.run(self.clock.close())
         loop.run(self.observer.close())
         for scheduler in self._schedulers.values():

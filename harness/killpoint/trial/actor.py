@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Mapping
 
+from killpoint.actors import pod_view
 from killpoint.actors.runner import Runner
 from killpoint.base import loop
-from killpoint.kube.credentials import write_kubeconfig
+from killpoint.kube.credentials import write_kubeconfig, write_private
 from killpoint.model import events as e
 from killpoint.process import processes
 from killpoint.proxy.server import Proxy
@@ -26,11 +27,11 @@ class Actor:
         self._tokens: list[str] = []
         self._printed = ""
         self._lock = threading.Lock()  # a fault kills from another thread
-        self._killed = self._has_children = False
+        self._killed = self.has_children = False
         self._grace_ends: float | None = None  # once it has had SIGTERM
         namespace = recorder.history.namespace
         self.blanks: Mapping[str, str] = {
-            "server": proxy.url,
+            "server": pod_view.SERVER if recorder.history.job.is_in_pod_network else proxy.url,
             "namespace": namespace,
             "kubeconfig": str(self._folder / "kubeconfig"),
             "queue": namespace,
@@ -40,7 +41,7 @@ class Actor:
     @property
     def alive(self) -> bool:
         """Whether any of its processes may still write."""
-        return self.running or self._has_children
+        return self.running or self.has_children
 
     @property
     def connected(self) -> bool:
@@ -56,9 +57,13 @@ class Actor:
 
     def start(self) -> None:
         self._tokens.append(self._proxy.admit(self.name))
-        kubeconfig = self._folder / "kubeconfig"
-        write_kubeconfig(kubeconfig, self._proxy.url, self._ca, self._tokens[-1], self.blanks["namespace"])
-        self._killed = self._has_children = False
+        token, namespace = self._tokens[-1], self.blanks["namespace"]
+        write_kubeconfig(self._folder / "kubeconfig", self.blanks["server"], self._ca, token, namespace)
+        if self._recorder.history.job.in_cluster:  # the folder is then its service account's
+            files = {"token": token.encode(), "ca.crt": self._ca, "namespace": namespace.encode()}
+            for name, content in files.items():
+                write_private(self._folder / name, content)
+        self._killed = self.has_children = False
         self._grace_ends = None
         self._recorder.record(e.Start(actor=self.name))
         with self._lock:
@@ -96,9 +101,9 @@ class Actor:
         """Notice an exit."""
         if self.has_exited():
             self._reap()
-        elif self._has_children and not self._runner.alive():
+        elif self.has_children and not self._runner.alive():
             loop.run(self._proxy.drain())
-            self._has_children = False
+            self.has_children = False
             self._record_output(self._runner.output())
             self._recorder.touch()
 
@@ -106,8 +111,8 @@ class Actor:
         code = self._runner.poll() or 0
         killed = self._killed or (self._grace_ends is not None and code != 0)
         # An operator's processes end with its first, as in a container. A client's children go on.
-        self._has_children = self._runner.alive() and not (killed or self._recorder.history.job.is_operator)
-        if not self._has_children:
+        self.has_children = self._runner.alive() and not (killed or self._recorder.history.job.is_operator)
+        if not self.has_children:
             self._end()
         loop.run(self._proxy.drain())
         self._record_output(self._runner.output())

@@ -11,6 +11,7 @@ from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.testbed.clock import TICK
+from killpoint.trial.supervisor import Subject
 from killpoint.trial.waiter import CLUSTER_SECONDS
 
 if TYPE_CHECKING:
@@ -36,12 +37,21 @@ class Controls:
     # The subject and its connections
 
     def kill(self, *, restart: bool = False) -> None:
-        self._trial.injector.kills += 1
-        self._trial.subject.restart = restart
-        self._trial.subject.kill()
+        """The actor that wrote. A container's restart policy says whether it comes back."""
+        trial, actor = self._trial, self._trial.injector.actor
+        trial.injector.kills[actor] += 1
+        if actor == e.SUBJECT and isinstance(trial.subject, Subject):
+            trial.subject.restart = restart
+            trial.subject.kill()
+        else:
+            trial.containers.kill(actor)
 
     def terminate(self) -> None:
-        self._trial.subject.terminate()
+        trial, actor = self._trial, self._trial.injector.actor
+        if actor == e.SUBJECT and isinstance(trial.subject, Subject):
+            trial.subject.terminate()
+        else:
+            trial.containers.terminate(actor)
 
     def fail_reads(self, seconds: float) -> None:
         """With 0, each different read fails once."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from killpoint.base.errors import KillpointError
 from killpoint.faults import Chain, Fault
 from killpoint.kube.objects import Object
-from killpoint.model.events import FaultFired, Request
+from killpoint.model.events import SUBJECT, FaultFired, Request
 from killpoint.model.steps import Step
 from killpoint.trial.recorder import Recorder
 
@@ -25,7 +25,8 @@ class Injector:
         self._accepted: Counter[object] = Counter()  # by stage and write
         self._under_way = 0
         self.reorders = any(fault.when == "list" for fault in faults)
-        self.kills = 0
+        self.kills: Counter[str] = Counter()  # by actor
+        self.actor = SUBJECT  # whose write the last fault was done at
         self.writes = 0  # that the subject has tried
 
     def count(self, write: Request) -> None:
@@ -73,6 +74,7 @@ class Injector:
             if index in self._history.fired():
                 code = self._again(index)
             elif self._is_now(step, request, when):
+                self.actor = request.actor
                 code = await self._run(index, step)
             answer = answer if code is None else (code, fault.reason)
         return answer

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from killpoint.base.errors import ApiError
 from killpoint.kube.api import AsyncApi, Resource
-from killpoint.model.events import Root
+from killpoint.model.events import SUBJECT, Root
 from killpoint.proxy import wire
 from killpoint.trial.recorder import Recorder
 
@@ -36,8 +36,16 @@ class LeaderElection:
         has_read = any(request.kind in self._root_kinds for request in self._history.requests)
         return has_read and bool(self.has_neighbour or self._history.of(Root))
 
-    async def expire(self) -> None:
+    async def expire(self, actor: str = SUBJECT) -> None:
         """As if a dead operator's Leases had run out, which its next start would otherwise wait for."""
-        for name in filter(None, list(self._names)):
+        history = self._history
+        held = {(history.namespace, name) for name in list(self._names)}
+        if actor != SUBJECT:  # a container's are where it asked for them, and a replica may hold them
+            written = (
+                r for r in history.requests if r.elects_leader and r.verb != "get" and r.code in (200, 201)
+            )
+            holders = {(r.namespace, r.name): r.actor for r in written}
+            held = {lease for lease, holder in holders.items() if holder == actor}
+        for namespace, name in (lease for lease in held if lease[1]):
             with contextlib.suppress(ApiError):
-                await self._api.request("DELETE", _LEASES.path(self._history.namespace, name))
+                await self._api.request("DELETE", _LEASES.path(namespace, name))

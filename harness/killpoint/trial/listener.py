@@ -1,6 +1,6 @@
 """Listens to a trial's proxy: records each request, and takes each write to the faults and the server."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import aiohttp
@@ -44,6 +44,7 @@ class Listener:
         injector: Injector,
         leases: LeaderElection,
         moved: Collection[str],
+        is_installing: Callable[[], bool],
     ) -> None:
         """`moved` are the namespaces whose objects in the job's manifests went to the trial's."""
         self._testbed = testbed
@@ -54,6 +55,8 @@ class Listener:
         self._injector = injector
         self._leases = leases
         self._moved = moved
+        self._is_installing = is_installing
+        self._upkeep = {target.replace("{id}", history.namespace) for target in history.profile.upkeep}
         self._aliases = naming.Aliases(history.namespace, history.profile.names)
         self._guard = WriteGuard(testbed.cluster.api.aio, recorder) if testbed.cluster.shared else None
         self.serves_neighbour = False  # an operator's writes are for the bystander job
@@ -67,14 +70,28 @@ class Listener:
         return self._injector.reorder(items)
 
     def route(self, actor: str, call: wire.Call, body: bytes, namespaced: bool) -> wire.Call:
-        history, is_subject = self._history, actor not in e.OTHER_ACTORS
+        history = self._history
+        if actor not in e.OTHER_ACTORS and self._leases.includes(call, body):
+            call = replace(call, elects_leader=True)
+        if actor not in (e.SUBJECT, *e.OTHER_ACTORS):  # a container has the cluster alone
+            return replace(call, is_upkeep=call.can_be_step and self._is_upkeep(call, body))
         return scope.confine(
-            replace(call, elects_leader=True) if is_subject and self._leases.includes(call, body) else call,
+            call,
             history.namespace,
             namespaced=namespaced,
             operator=history.job.is_operator,
             cluster_wide=history.profile.is_cluster_wide,
         )
+
+    def _is_upkeep(self, call: wire.Call, body: bytes) -> bool:
+        """What an installation writes before it has a job is its own, whenever it writes that again."""
+        named = {} if call.name else wire.metadata(body)
+        name = call.name or named.get("name") or named.get("generateName", "")
+        target = e.target(call.resource, call.namespace, name)
+        if self._is_installing():
+            self._upkeep.add(target)
+            self._recorder.touch()
+        return target in self._upkeep
 
     async def forbids(self, call: wire.Call) -> str | None:
         if call.resource in kubelet_api.UNSUPPORTED and not self._testbed.cluster.has_pod_logs:
@@ -94,6 +111,7 @@ class Listener:
             generate_name="" if named.get("name") else named.get("generateName", ""),
             conditional=call.verb in ("update", "patch", "apply") and wire.names_version(body),
             elects_leader=call.elects_leader,
+            is_upkeep=call.is_upkeep,
         )
         self._recorder.record(request)
         if self._needs_whole_cluster(request, is_write=call.can_be_step):
@@ -139,16 +157,20 @@ class Listener:
             self._recorder.touch()
 
     async def _with_faults(self, request: e.Request, forward: Forward) -> Reply | None:
-        injector, kills = self._injector, self._injector.kills
+        injector, kills = self._injector, self._injector.kills[request.actor]
+
+        def is_alive() -> bool:
+            return kills == injector.kills[request.actor]
+
         answer = await injector.fire("before", request)
-        if answer is None and kills == injector.kills:
+        if answer is None and is_alive():
             reply = await self._forward(request, forward)
             if request.accepted:
                 injector.count(request)
                 answer = await injector.fire("after", request)
-            if answer is None and kills == injector.kills:
+            if answer is None and is_alive():
                 return reply
-        code, reason = answer if answer and kills == injector.kills else (0, "")
+        code, reason = answer if answer and is_alive() else (0, "")
         self.answered(request, refused=code)
         message = _MESSAGES.get(reason, "refused by killpoint").format_map(dict(request))
         return refusal(code, message, reason) if code else None

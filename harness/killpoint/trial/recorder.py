@@ -38,14 +38,15 @@ class Recorder:
         self.activity += 1
         self.changed.set()
 
-    def record(self, event: e.AnyEvent) -> None:
+    def record(self, event: e.AnyEvent, *, is_connected: bool = False) -> None:
+        """`is_connected` is for the start of an actor that has been running for a while."""
         with self._lock:
             event.at = self.now()
             self.history.append(event)
         if isinstance(event, e.Request):
             self.first_request.setdefault(event.actor, event.at)
             return self.repetition.heard(event)
-        if isinstance(event, e.Start):
+        if isinstance(event, e.Start) and not is_connected:
             self.first_request.pop(event.actor, None)
         self.repetition.saw(event)
         return self.touch()

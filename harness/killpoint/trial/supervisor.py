@@ -1,16 +1,28 @@
 """Starts the subject again: an operator as its Deployment would, and a client as its user would."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from killpoint.trial.actor import Actor
 
-_MAX_CRASHES = 5
+if TYPE_CHECKING:
+    from killpoint.trial.containers import Containers
+
+MAX_CRASHES = 5
 
 
 class Subject(Actor):
     rerun = False  # a client is run again after a fault, if it fails
     restart = False  # a fault has asked for it
     before_start: Callable[[], None] = staticmethod(lambda: None)
+    containers: "Containers"  # those of the job's pods act for it
+
+    @property
+    def alive(self) -> bool:
+        return super().alive or self.containers.alive
+
+    def busy(self) -> bool:
+        return super().busy() or self.containers.busy()
 
     def start(self) -> None:
         self.before_start()
@@ -34,7 +46,7 @@ class Subject(Actor):
         exit = self._reap()
         if history.job.is_operator:
             crashes = sum(not each.killed for each in history.exits)
-            again = exit.killed or (bool(history.fired()) and crashes <= _MAX_CRASHES)
+            again = exit.killed or (bool(history.fired()) and crashes <= MAX_CRASHES)
         else:
             again = self.restart or (exit.code != 0 and self.may_rerun)
         return self.start() if again else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from killpoint.actors import runner
+from killpoint.actors.pod_view import PodView
 from killpoint.base import loop
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.faults import Chain
@@ -19,8 +20,10 @@ from killpoint.testbed.scheduler_runner import SchedulerRunner
 from killpoint.testbed.testbed import Testbed
 from killpoint.trial import teardown
 from killpoint.trial.actor import Actor
+from killpoint.trial.containers import Containers
 from killpoint.trial.controls import Controls
 from killpoint.trial.injector import Injector
+from killpoint.trial.installed import InstalledSubject
 from killpoint.trial.leader_election import LeaderElection
 from killpoint.trial.listener import Listener
 from killpoint.trial.outside import Outside
@@ -66,6 +69,9 @@ class Trial:
         self.history = replace(
             blank,
             namespace=self.sandbox.name,
+            profile=blank.profile.model_copy(
+                update={"is_cluster_wide": True} if blank.job.runs_containers else {}
+            ),
             schedulers={scheduler.name: scheduler.version for scheduler in self.sandbox.schedulers},
             faults=[PlannedFault(kind=fault.kind, spec=fault.spec, step=fault.step) for fault in faults],
             events=[],
@@ -77,10 +83,12 @@ class Trial:
         self.controls = Controls(self)
         self.injector = Injector(self.recorder, faults, lambda fault: fault.inject(self.controls))
         self.waiter = Waiter(self, vain or VainWaits(), give_up_slot)
+        self.containers = Containers(self)
         self.other_actors: list[Actor] = []
 
     def play(self, scenario: Scenario) -> History:
         with contextlib.ExitStack() as undo:
+            self._undo = undo
             try:
                 self._open_sandbox(undo, scenario.flavor)
                 self._open_proxy(undo)
@@ -110,7 +118,14 @@ class Trial:
         testbed, api = self.testbed, self.testbed.cluster.api.aio
         self.leases = LeaderElection(api, self.recorder, self.workload.root_kinds)
         self.listener = Listener(
-            testbed, self.recorder, self.lag, self.outside, self.injector, self.leases, self.workload.moved
+            testbed,
+            self.recorder,
+            self.lag,
+            self.outside,
+            self.injector,
+            self.leases,
+            self.workload.moved,
+            lambda: self.containers.is_installing,
         )
         self.proxy = Proxy(api, testbed.proxy_tls, self.listener)
         loop.run(self.proxy.open())
@@ -118,14 +133,35 @@ class Trial:
         undo.callback(lambda: loop.run(self.proxy.close()))
 
     def _prepare_subject(self, undo: contextlib.ExitStack, *, rerun: bool) -> None:
-        self.subject = Subject(
+        job = self.history.job
+        self.subject: Subject | InstalledSubject = (
+            InstalledSubject(self) if job.install else self._command(rerun)
+        )
+        undo.callback(self._close_other_actors)
+        if job.runs_containers:
+            self.containers.open()
+            undo.callback(self.containers.close)
+        if isinstance(self.subject, InstalledSubject):
+            self.subject.install()
+
+    def _command(self, rerun: bool) -> Subject:
+        subject = Subject(
             e.SUBJECT, self._subjects_runner(), self.proxy, self.testbed.proxy_ca, self.recorder
         )
-        self.subject.rerun = rerun
-        self.subject.before_start = lambda: loop.run(self.leases.expire())
-        self.workload.blanks = dict(self.subject.blanks)
-        undo.callback(self.subject.close)
-        undo.callback(self._close_other_actors)
+        self._undo.callback(subject.close)
+        subject.rerun, subject.containers = rerun, self.containers
+        subject.before_start = lambda: loop.run(self.leases.expire())
+        self.workload.blanks = dict(subject.blanks)
+        return subject
+
+    def _view(self, name: str) -> PodView | None:
+        """A command's place in the pod network, if it needs one."""
+        if not self.history.job.is_in_pod_network:
+            return None
+        place = loop.run(self.testbed.network.attach(self.proxy.port))
+        self._undo.callback(lambda: loop.run(self.testbed.network.detach(place)))
+        self._undo.callback((view := PodView(place, name, self.sandbox.name)).close)
+        return view
 
     def _close_other_actors(self) -> None:
         for actor in self.other_actors:
@@ -134,7 +170,7 @@ class Trial:
     def _subjects_runner(self) -> runner.Runner:
         job, wake = self.history.job, self.recorder.changed.set
         if job.has_program:
-            return runner.for_job(job, wake, self.testbed.forks)
+            return runner.for_job(job, wake, self.testbed.forks, self._view(e.SUBJECT))
         scheduler = self.sandbox.schedulers[0]
         if copy := scheduler.host.copy():  # through the proxy it sees this trial's pods alone
             return runner.CommandRunner(job.model_copy(update={"command": copy[0], "env": copy[1]}), wake)
@@ -143,7 +179,7 @@ class Trial:
     def start_actor(self, name: str, command: Sequence[str], id: str = "") -> Actor:
         """Run another of the job's commands. Its writes are no steps, and no fault touches them."""
         job = self.history.job.model_copy(update={"command": list(command)})
-        program = runner.for_job(job, self.recorder.changed.set)
+        program = runner.for_job(job, self.recorder.changed.set, view=self._view(name))
         self.other_actors.append(
             actor := Actor(name, program, self.proxy, self.testbed.proxy_ca, self.recorder, id)
         )

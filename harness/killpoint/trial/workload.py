@@ -30,10 +30,24 @@ class Workload:
         self._job = recorder.history.job
         self._lag = lag
         self._outside = outside
+        self._home = ""  # where the job goes, if not to the trial's namespace
         self.blanks = dict.fromkeys(BLANKS, sandbox.name)  # until the subject has its own
 
     def read(self, path: Path, **blanks: str) -> list[Object]:
-        return manifests.read(path, self.blanks | blanks, self._cluster.site.program)
+        home = {"namespace": self._home} if self._home else {}
+        found = manifests.read(path, self.blanks | home | blanks, self._cluster.site.program)
+        for obj in found if home else ():
+            obj["metadata"] = home | obj["metadata"]
+        return found
+
+    def go_where_watched(self) -> None:
+        """An installed operator may watch only some namespaces. Objects that name none go to the first."""
+        kinds = self.root_kinds
+        asked = (r for r in self._recorder.history.requests if r.verb in ("list", "watch"))
+        watched = [request.namespace for request in asked if request.kind in kinds]
+        if watched and not {"", self._sandbox.name} & set(watched):
+            self._cluster.create_namespace(min(watched))
+            self._home = min(watched)
 
     def _roots(self, **blanks: str) -> tuple[list[Object], list[Object]]:
         """Those of an operator's manifest, and its other objects."""

@@ -16,8 +16,14 @@ class Ranges(NamedTuple):
 # For subjects in the machine's own network. The API server refuses an endpoint on loopback, so pods have
 # multicast addresses, to which Linux refuses a connection before it sends anything.
 UNREACHABLE = Ranges(IPv4Network("127.96.0.0/16"), IPv4Network("239.244.0.0/16"))
+
 # For subjects in a pod network, which has no route out.
 POD_NETWORK = Ranges(IPv4Network("10.96.0.0/16"), IPv4Network("10.244.0.0/16"))
+COMMANDS = IPv4Network("10.245.0.0/16")  # those in it that are no pod's
+BRIDGE = IPv4Network("10.244.0.0/15")
+API, DNS = "10.96.0.1", "10.96.0.10"
+DOMAIN = "cluster.local"
+API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", f"kubernetes.default.svc.{DOMAIN}")
 
 
 def nth(network: IPv4Network, number: int) -> str:

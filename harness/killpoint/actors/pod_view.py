@@ -1,0 +1,66 @@
+"""What a program sees from inside a pod: its network, its names, its volumes and the way to the API."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from killpoint.actors import enter_pod
+from killpoint.actors.pod_network import Place
+from killpoint.kube import addresses
+from killpoint.process import processes
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+SERVER = f"https://{addresses.API}:443"
+API_VARIABLES = {
+    "KUBERNETES_SERVICE_HOST": addresses.API,
+    "KUBERNETES_SERVICE_PORT": "443",
+    "KUBERNETES_SERVICE_PORT_HTTPS": "443",
+    "KUBERNETES_PORT": f"tcp://{addresses.API}:443",
+}
+NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}  # this machine's HTTP proxy is out of reach
+
+_SWITCH = Path("/etc/nsswitch.conf")
+
+
+class PodView:
+    def __init__(self, place: Place, hostname: str, namespace: str) -> None:
+        self.place = place
+        self.folder = processes.scratch()
+        self._hostname = hostname[:63]
+        self._starts = 0
+        (self.folder / "stage").mkdir()
+        domains = f"{namespace}.svc.{addresses.DOMAIN} svc.{addresses.DOMAIN} {addresses.DOMAIN}"
+        hosts = {
+            "127.0.0.1": "localhost",
+            place.address: self._hostname,
+            addresses.API: " ".join(addresses.API_NAMES),
+        }
+        files = {
+            "hosts": "".join(f"{address} {names}\n" for address, names in hosts.items()),
+            "resolv.conf": f"nameserver {addresses.DNS}\nsearch {domains}\noptions ndots:5\n",
+        }
+        if _SWITCH.exists():  # mDNS would claim cluster.local
+            files[_SWITCH.name] = re.sub(r"(?m)^hosts:.*", "hosts: files dns", _SWITCH.read_text())
+        self._etc = {Path("/etc", name): self.folder / name for name in files}
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+
+    def command(self, argv: Sequence[str], mounts: Mapping[Path, Path], folder: Path) -> list[str]:
+        """One that runs `argv` in the pod. No volume hides the program, or the `folder` that it runs in."""
+        program = Path(argv[0]).parent
+        settings = {
+            "hub": self.place.hub,
+            "descriptor": self.place.descriptor,
+            "hostname": self._hostname,
+            "stage": str(self.folder / "stage"),
+            "mounts": {str(target): str(source) for target, source in (self._etc | dict(mounts)).items()},
+            "visible": [str(folder), str(program.parent if program.name == "bin" else program)],
+        }
+        self._starts += 1
+        (file := self.folder / f"start-{self._starts}.json").write_text(json.dumps(settings))
+        return [sys.executable, "-I", "-S", enter_pod.__file__, str(file), *argv]
+
+    def close(self) -> None:
+        processes.discard(self.folder)

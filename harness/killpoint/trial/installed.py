@@ -1,0 +1,137 @@
+"""A subject that `--install` brings. Its kubelet starts it, and starts it again."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from killpoint.base import loop, polling
+from killpoint.base.errors import KillpointError, Unanswerable
+from killpoint.clusters.local import LocalCluster
+from killpoint.install import certificates, installation, installer
+from killpoint.kube import objects
+from killpoint.model import events as e
+from killpoint.trial.supervisor import MAX_CRASHES
+from killpoint.trial.waiter import PAUSE
+
+if TYPE_CHECKING:
+    from killpoint.trial.trial import Trial
+
+_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class InstalledSubject:
+    """As much of a `Subject` as waits and scenarios need."""
+
+    may_rerun = has_children = False
+
+    def __init__(self, trial: "Trial") -> None:
+        cluster = trial.testbed.cluster
+        assert isinstance(cluster, LocalCluster)
+        self._trial = trial
+        self._cluster = cluster
+        self._containers = trial.containers
+
+    @property
+    def running(self) -> bool:
+        """It counts as down for good when a command would not be started again."""
+        history = self._trial.history
+        crashes = sum(bool(exit.code) and not exit.killed for exit in history.exits)
+        return crashes <= (MAX_CRASHES if history.fired() else 0)
+
+    @property
+    def alive(self) -> bool:
+        return self.running
+
+    @property
+    def connected(self) -> bool:
+        return self._containers.is_installing or self._containers.are_back
+
+    def busy(self) -> bool:
+        trial = self._trial
+        repeats = trial.recorder.repetition.goes_on(trial.recorder.now())
+        return not self.connected or (not repeats and (trial.proxy.busy or self._containers.busy()))
+
+    def supervise(self, *, is_refused: bool) -> None:
+        pass
+
+    def start(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        raise Unanswerable("this scenario stops its subject, which it cannot do to an installed one")
+
+    def install(self) -> None:
+        """Return once it is ready for a job, and has done what it does by itself."""
+        trial, cluster, job = self._trial, self._cluster, self._trial.history.job
+        defined = self._definitions()
+        try:
+            self._apply()
+            polling.until(
+                lambda: not any(self._unready()),
+                f"{job.subject} was not ready",
+                check=self._check,
+                evidence=lambda: "; ".join(self._unready()),
+                seconds=max(polling.PATIENCE_SECONDS, job.times.patience),
+            )
+            # The clean run measures what it writes for itself, and the others then know.
+            quiet = min(PAUSE, job.times.settle) if trial.history.plan else job.times.settle
+            trial.waiter.until(lambda _: bool(trial.history.requests), job.times.patience)
+            trial.waiter.for_silence(quiet)
+            if self._definitions() != defined:
+                cluster.rediscover()
+            loop.run(trial.testbed.observer.refresh())
+        finally:
+            self._containers.begin()
+        trial.workload.go_where_watched()
+        for uid in list(trial.recorder.latest):
+            trial.recorder.record(e.Given(uid=uid, origin="cluster"))
+
+    def _apply(self) -> None:
+        cluster, job = self._cluster, self._trial.history.job
+        blanks = self._trial.workload.blanks
+        parts = {
+            path: installation.read(path, job.values, blanks, cluster.site.program) for path in job.install
+        }
+        if any(map(certificates.are_expected, parts.values())):
+            assert cluster.kubelet
+            cluster.define(certificates.definitions())
+            loop.run(cluster.kubelet.add(lambda: certificates.Issuer(cluster.api.aio).run()))
+        for path, found in parts.items():
+            if installation.is_chart(path):
+                installer.chart(cluster, path, job.values, self._check)
+            else:
+                installer.manifests(cluster, path, found, self._check)
+
+    def _check(self) -> None:
+        self._trial.testbed.check_cancelled()
+        if trouble := self._trial.testbed.trouble():
+            raise KillpointError(trouble)
+        assert self._cluster.kubelet
+        for worker in list(self._cluster.kubelet.workers.values()):
+            for name, state in worker.state.containers.items():
+                if state.starts > MAX_CRASHES:
+                    raise KillpointError(f"the container {name} of {objects.label(worker.pod)} keeps exiting")
+
+    def _definitions(self) -> set[str]:
+        listing = loop.run(self._cluster.api.aio.request("GET", _DEFINITIONS, accept=_METADATA))
+        return set(map(objects.name, listing["items"] or ()))
+
+    def _unready(self) -> Iterator[str]:
+        """Why the installation cannot take a job yet."""
+        api = self._cluster.api
+        for pod in api.request("GET", "/api/v1/pods")["items"]:
+            if not (objects.holds(pod, "Ready") or objects.finished(pod) or objects.terminating(pod)):
+                statuses = pod["status"].get("containerStatuses", ())
+                waits = [each["state"]["waiting"] for each in statuses if "waiting" in each["state"]]
+                why = next((": ".join(filter(None, map(w.get, ("reason", "message")))) for w in waits), "")
+                yield f"{pod['metadata']['name']}: {why or 'it is not ready'}"
+        for plural in ("deployments", "statefulsets"):
+            for each in api.request("GET", f"/apis/apps/v1/{plural}")["items"]:
+                if each["status"].get("readyReplicas", 0) < each["spec"]["replicas"]:
+                    failure = [
+                        c for c in each["status"].get("conditions", ()) if c["type"] == "ReplicaFailure"
+                    ]
+                    yield f"{objects.name(each)}: {failure[0]['message'] if failure else 'too few pods'}"
+        for job in api.request("GET", "/apis/batch/v1/jobs")["items"]:
+            if not (objects.holds(job, "Complete") or objects.holds(job, "Failed") or job["spec"]["suspend"]):
+                yield f"the Job {objects.name(job)} has not ended"
