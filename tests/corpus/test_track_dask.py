@@ -71,14 +71,14 @@ def test_940_is_fixed_in_2025_4_1(sweep):
 
 # Where no handler that fails can succeed later, there is no retry to wait for.
 @pytest.mark.parametrize(
-    ("faults", "settle", "finding"),
+    ("faults", "patience", "finding"),
     [
         pytest.param(
             "kill-after@1", 15, ("never-made", "DaskCluster/sum"), id="marked-as-handled-but-never-started"
         ),
         pytest.param(
             "reject=500@create:DaskWorkerGroup",
-            80,
+            75,
             ("never-made", "DaskWorkerGroup/sum-default"),
             id="running-with-no-workers",
         ),
@@ -94,7 +94,7 @@ def test_940_is_fixed_in_2025_4_1(sweep):
         ),
     ],
 )
-def test_a_known_failure_of_the_newest(sweep, faults, settle, finding):
-    outcome = sweep(NEWEST, faults, "--settle", settle, "--known-failures", DASK / "known.yaml")
+def test_a_known_failure_of_the_newest(sweep, faults, patience, finding):
+    outcome = sweep(NEWEST, faults, "--patience", patience, "--known-failures", DASK / "known.yaml")
     assert finding in outcome.findings()
     assert outcome.status == 0

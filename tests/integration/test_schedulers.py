@@ -247,7 +247,7 @@ def test_schedulers_installed_together_all_work_though_kueues_port_is_taken(monk
         for scheduler in map(testbed.scheduler, schedulers.NAMES):
             sandbox = Sandbox(cluster, [scheduler])
             sandbox.open("small")
-            assert sandbox.has_room(scheduler, 30, testbed.pace, lambda _: None), scheduler.name
+            assert sandbox.has_room(scheduler, 30, testbed.clock, lambda _: None), scheduler.name
 
 
 def test_a_program_under_no_listen_can_neither_bind_nor_listen():

@@ -46,6 +46,10 @@ runs:
         path: ~/.cache/killpoint
         key: killpoint-${{ runner.arch }}-${{ steps.install.outputs.pins }}-${{ steps.install.outputs.wanted }}-${{ hashFiles(inputs.subject) }}
         restore-keys: killpoint-${{ runner.arch }}-${{ steps.install.outputs.pins }}-
+    # Ubuntu forbids the namespaces that pods run in. A self-hosted runner's settings are its owner's to change.
+    - if: runner.environment == 'github-hosted'
+      shell: bash
+      run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
     - id: gate
       shell: bash
       env:

@@ -105,6 +105,7 @@ class Proxy:
         self.streams: list[Request] = []  # the watches, logs and tunnels that are open
         self.port = 0
         self.unauthorized = 0
+        self.expects_new_kinds = False  # while a subject is being installed
         self._api = api
         self._tls = tls
         self._listener = listener
@@ -311,6 +312,7 @@ class Proxy:
         """The kind of a call's resource, and whether it is namespaced."""
         # Discovery is dear, and a subject may keep asking for a kind that the cluster does not have.
         matters = call.can_be_step or (call.verb in ("list", "watch") and not call.namespace)
+        matters |= self.expects_new_kinds
         for refresh in (False, True)[: 1 + matters] if call.plural else ():
             try:
                 known = await self._api.discover() if refresh else self._api.resources

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from killpoint import programs, schedulers
+from killpoint.actors.pod_network import PodNetwork
 from killpoint.base.errors import KillpointError, Unavailable
 from killpoint.clusters import kind, local
 from killpoint.clusters.existing import ExistingCluster
@@ -28,7 +29,8 @@ def _examine(site: Site, named: Sequence[str] | None, install: bool) -> tuple[Ro
     if site.cluster == "local":
         parts = dict.fromkeys(local.PARTS, site.kubernetes or "") | {"kubectl": ""}
         parts |= {p: version for s, version in wanted.items() for p in schedulers.programs_of(s)}
-        return _programs(site, parts, install)
+        rows, problems = _programs(site, parts, install)
+        return [*rows, ["pod network", "", _pod_network()]], problems
     rows, problems = _programs(site, dict.fromkeys(("kind", "kubectl", "helm"), ""), install)
     try:
         kind.require()
@@ -40,6 +42,15 @@ def _examine(site: Site, named: Sequence[str] | None, install: bool) -> tuple[Ro
     except KillpointError as error:
         problems.append(str(error))
     return rows, problems
+
+
+def _pod_network() -> str:
+    """Most runs need none, so its absence is no problem."""
+    try:
+        PodNetwork().end()
+    except KillpointError as error:
+        return str(error)
+    return "ready"
 
 
 def _programs(site: Site, versions: dict[str, str], install: bool) -> tuple[Rows, list[str]]:

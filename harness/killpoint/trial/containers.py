@@ -122,7 +122,13 @@ class Containers:
 
     @property
     def alive(self) -> bool:
-        return any(actor.is_running for actor in list(self.actors.values()))
+        """Whether one runs, or the job has an object from which one may yet come."""
+        if not self.job.runs_containers:
+            return False
+        if any(actor.is_running for actor in list(self.actors.values())) or self._trial.lag.is_unseen():
+            return True
+        unfinished = (obj for obj in self._recorder.alive() if not objects.finished(obj))
+        return any(self.job.command_of(each) for obj in unfinished for each in objects.containers(obj))
 
     def busy(self) -> bool:
         return any(actor.is_running and actor.container.busy() for actor in list(self.actors.values()))

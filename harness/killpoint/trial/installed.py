@@ -64,6 +64,7 @@ class InstalledSubject:
         """Return once it is ready for a job, and has done what it does by itself."""
         trial, cluster, job = self._trial, self._cluster, self._trial.history.job
         defined = self._definitions()
+        trial.proxy.expects_new_kinds = True
         try:
             self._apply()
             polling.until(
@@ -81,6 +82,7 @@ class InstalledSubject:
                 cluster.rediscover()
             loop.run(trial.testbed.observer.refresh())
         finally:
+            trial.proxy.expects_new_kinds = False
             self._containers.begin()
         trial.workload.go_where_watched()
         for uid in list(trial.recorder.latest):

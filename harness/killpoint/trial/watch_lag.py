@@ -22,11 +22,17 @@ class WatchLag:
     def expect_deletion(self, kind: str, namespace: str) -> None:
         self._deletions.add((kind, namespace))
 
-    def is_behind(self) -> bool:
+    def is_unseen(self) -> bool:
+        """Leaving deletions aside, which cost a request to check."""
         for uid, wanted in list(self._versions.items()):
             seen = self._recorder.latest.get(uid)
             if seen is None or not (seen.deleted or int(objects.version(seen.object)) >= wanted):
                 return True
+        return False
+
+    def is_behind(self) -> bool:
+        if self.is_unseen():
+            return True
         # The answer to a delete has no version to wait for, so ask what is there.
         for kind, namespace in list(self._deletions):
             self._deletions.discard((kind, namespace))

@@ -1,0 +1,1 @@
+podVerbs: [get, list, watch, create, delete]

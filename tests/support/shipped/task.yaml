@@ -1,0 +1,1 @@
+{apiVersion: shipped.killpoint.dev/v1, kind: Task, metadata: {name: pi}}
