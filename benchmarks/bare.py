@@ -69,7 +69,7 @@ def control_plane() -> float:
         began = time.monotonic()
         start("etcd", flags.etcd())
         until((folder / "etcd:0").exists, 0.02)
-        (folder / flags.EGRESS_FILE).write_text(flags.egress_config())
+        (folder / flags.EGRESS_FILE).write_text(flags.egress_config(addresses.UNREACHABLE))
         start("kube-apiserver", flags.api_server(credentials, port, addresses.UNREACHABLE))
         until(lambda: client.call("GET", "/readyz")[0] == 200, 0.02)
         start("kube-controller-manager", flags.client(str(config)) + flags.controller_manager(credentials))

@@ -28,13 +28,13 @@ class PodView:
     def __init__(self, place: Place, hostname: str, namespace: str) -> None:
         self.place = place
         self.folder = processes.scratch()
-        self._hostname = hostname[:63]
+        self.hostname = hostname[:63]
         self._starts = 0
         (self.folder / "stage").mkdir()
         domains = f"{namespace}.svc.{addresses.DOMAIN} svc.{addresses.DOMAIN} {addresses.DOMAIN}"
         hosts = {
             "127.0.0.1": "localhost",
-            place.address: self._hostname,
+            place.address: self.hostname,
             addresses.API: " ".join(addresses.API_NAMES),
         }
         files = {
@@ -53,10 +53,10 @@ class PodView:
         settings = {
             "hub": self.place.hub,
             "descriptor": self.place.descriptor,
-            "hostname": self._hostname,
+            "hostname": self.hostname,
             "stage": str(self.folder / "stage"),
             "mounts": {str(target): str(source) for target, source in (self._etc | dict(mounts)).items()},
-            "visible": [str(folder), str(program.parent if program.name == "bin" else program)],
+            "visible": [str(folder), argv[0], str(program.parent if program.name == "bin" else program)],
         }
         self._starts += 1
         (file := self.folder / f"start-{self._starts}.json").write_text(json.dumps(settings))

@@ -44,3 +44,7 @@ class ApiError(KillpointError):
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+    @property
+    def is_webhook_down(self) -> bool:
+        return self.code == 500 and "failed calling webhook" in str(self)

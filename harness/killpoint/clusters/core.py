@@ -28,7 +28,7 @@ class Core:
         with stopped_on_error(self.stop):
             self.etcd.start([etcd, *flags.etcd()])
             self.credentials = Credentials(self.folder)  # while etcd starts
-            (self.folder / flags.EGRESS_FILE).write_text(flags.egress_config())
+            (self.folder / flags.EGRESS_FILE).write_text(flags.egress_config(ranges))
             self.etcd.wait("listen", (self.folder / "etcd:0").exists)
 
     def serve(self, port: int) -> None:

@@ -2,7 +2,7 @@
 
 import json
 
-from killpoint.kube.addresses import Ranges
+from killpoint.kube.addresses import POD_NETWORK, Ranges
 from killpoint.kube.credentials import Credentials
 
 # Unix sockets named "etcd:0" and "peer:0" in the working folder. Being relative, they fit any folder's path.
@@ -27,10 +27,13 @@ def etcd() -> list[str]:
     ]
 
 
-def egress_config() -> str:
+def egress_config(ranges: Ranges) -> str:
     connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS}}}
     kind = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
-    return json.dumps(kind | {"egressSelections": [{"name": "cluster", "connection": connection}]})
+    names = (
+        ["cluster", "controlplane"] if ranges == POD_NETWORK else ["cluster"]
+    )  # a webhook's URL is the second
+    return json.dumps(kind | {"egressSelections": [{"name": n, "connection": connection} for n in names]})
 
 
 def api_server(credentials: Credentials, port: int, ranges: Ranges) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import re
 from collections.abc import Sequence
 
 from killpoint.base.errors import ApiError
@@ -11,6 +12,7 @@ from killpoint.kube.api import AsyncApi, Object, Resource
 from killpoint.kube.informer import Informer
 
 _GROUP = "cert-manager.io"
+_NAME = re.compile(r"(\*\.)?((?!..--)[a-z\d]([a-z\d-]{0,61}[a-z\d])?(\.|$))+|[\da-f:]{3,39}")
 _SCOPES = {"Certificate": "Namespaced", "Issuer": "Namespaced", "ClusterIssuer": "Cluster"}
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _WATCHED = (
@@ -70,7 +72,9 @@ class Issuer:
         spec = wanted.get("spec") or {}
         if objects.holds(wanted, "Ready") or not spec.get("secretName"):
             return
-        names = [*(spec.get("dnsNames") or ()), *(spec.get("ipAddresses") or ())] or ["localhost"]
+        asked = [*(spec.get("dnsNames") or ()), *(spec.get("ipAddresses") or ())]
+        # kubebuilder's scaffold leaves SERVICE_NAME in a certificate that nothing uses.
+        names = [name for name in asked if _NAME.fullmatch(str(name))] or ["localhost"]
         is_rsa = (spec.get("privateKey") or {}).get("algorithm", "RSA") == "RSA"
         certificate, key = await asyncio.to_thread(self._authority.issue, *names, rsa=is_rsa)
         files = {"ca.crt": self._authority.pem, "tls.crt": certificate, "tls.key": key}

@@ -53,6 +53,11 @@ def _cached(method: Callable[["History"], T]) -> Callable[["History"], T]:
     return answer
 
 
+def _is_among(obj: Object, names: set[tuple[str, str, str]]) -> bool:
+    own = (objects.name(obj), obj["metadata"].get("generateName"))
+    return any((obj["kind"], objects.namespace(obj), name) in names for name in own)
+
+
 @dataclass(kw_only=True)
 class History:
     """How the trial was to be played, then its events in one order. Only the recorder adds to them."""
@@ -235,8 +240,11 @@ class History:
         """By UID, the origin of each object that is not the job's."""
         lives, made = self.all_lives(), self.made()
         given: dict[str, str] = {each.uid: each.origin for each in self.of(e.Given)}
+        upkeep = {(r.kind, r.namespace, r.name or r.generate_name) for r in self.requests if r.is_upkeep}
         for uid, (first, *_) in lives.items():
-            if uid not in made and objects.is_namespace_default(first.object):
+            if uid not in made and (
+                objects.is_namespace_default(first.object) or _is_among(first.object, upkeep)
+            ):
                 given.setdefault(uid, "cluster")
             elif self._survives(first.object):
                 given.setdefault(uid, "survivor")

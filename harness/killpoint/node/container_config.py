@@ -23,10 +23,10 @@ def arguments(spec: Object, variables: Mapping[str, str]) -> list[str]:
     return [expand(word, variables) for word in [*spec.get("command", [])[1:], *spec.get("args", ())]]
 
 
-async def data(api: AsyncApi, pod: Object, kind: str, name: str) -> dict[str, bytes]:
-    """Of a ConfigMap or a Secret. It is empty if there is none."""
+async def data(api: AsyncApi, pod: Object, kind: str, name: str) -> dict[str, bytes] | None:
+    """Of a ConfigMap or a Secret, if there is one."""
     if (found := await pod_needs.find(api, objects.namespace(pod), kind, name)) is None:
-        return {}
+        return None
     withholding.learn_manifest(found)  # the container may print it
     encoded = found.get("data" if kind == "Secret" else "binaryData", {})
     plain = {} if kind == "Secret" else {key: text.encode() for key, text in found.get("data", {}).items()}
@@ -67,7 +67,7 @@ async def variables(api: AsyncApi, pod: Object, spec: Object, given: Mapping[str
     for source in spec.get("envFrom", ()):
         for field, kind in pod_needs.KINDS.items():
             if reference := source.get(f"{field}Ref"):
-                values = await data(api, pod, kind, reference.get("name", ""))
+                values = await data(api, pod, kind, reference.get("name", "")) or {}
                 found |= {source.get("prefix", "") + key: _text(value) for key, value in values.items()}
     for variable in spec.get("env", ()):
         name, source = variable["name"], variable.get("valueFrom", {})
@@ -77,7 +77,7 @@ async def variables(api: AsyncApi, pod: Object, spec: Object, given: Mapping[str
             found[name] = downward(pod, spec, source)
         for field, kind in pod_needs.KINDS.items():
             if reference := source.get(f"{field}KeyRef"):
-                values = await data(api, pod, kind, reference.get("name", ""))
+                values = await data(api, pod, kind, reference.get("name", "")) or {}
                 found |= {name: _text(values[reference["key"]])} if reference["key"] in values else {}
     return found
 

@@ -19,13 +19,18 @@ def sources(volume: Object) -> list[Object]:
     return (volume["projected"].get("sources") or []) if "projected" in volume else [volume]
 
 
+def is_from_admission(volume: Object) -> bool:
+    """The service account's, whose ConfigMap is in every namespace and never changes."""
+    return str(volume["name"]).startswith("kube-api-access-")
+
+
 def of_volumes(pod: Object) -> Iterator[Need]:
     spec = pod["spec"]
     containers = [*spec.get("initContainers", ()), *spec["containers"]]
     mounted = {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
     for volume in spec.get("volumes", ()):
-        # A kubelet sets up no volume that nothing mounts. What admission adds is in every namespace.
-        if volume["name"] in mounted and not volume["name"].startswith("kube-api-access-"):
+        # A kubelet sets up no volume that nothing mounts.
+        if volume["name"] in mounted and not is_from_admission(volume):
             for source in sources(volume):
                 for field, kind in KINDS.items():
                     if field in source and not (reference := source[field]).get("optional"):

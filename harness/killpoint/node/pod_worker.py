@@ -63,7 +63,11 @@ class PodWorker:
             await self._live()
             await self._stop()
         finally:
-            await self._tear_down()
+            ending = asyncio.create_task(self._tear_down())
+            try:
+                await asyncio.shield(ending)
+            finally:
+                await ending  # even if the kubelet stops meanwhile
         await self._report()
         await self.until(lambda: self.is_gone or self.pod["metadata"].get("deletionGracePeriodSeconds"))
         while not self.is_gone:
@@ -101,12 +105,16 @@ class PodWorker:
         for init in spec.get("initContainers", ()):
             if pod_status.is_sidecar(init):
                 self._spawn(self._keep_running(init, "Always"))
-                await self.until(partial(self.starts.get, init["name"]))
+                await self.until(partial(self._has_started, init))
             elif await self._keep_running(init, spec["restartPolicy"].replace("Always", "OnFailure")):
                 return
         await asyncio.gather(
             *(self._keep_running(each, spec["restartPolicy"]) for each in spec["containers"])
         )
+
+    def _has_started(self, spec: Object) -> bool:
+        state = self.state.containers[spec["name"]]
+        return state.ready if "startupProbe" in spec else state.starts > 0
 
     async def _await_needs(self, needs: Sequence[Need], reason: str, show: Callable[[str], None]) -> None:
         said = ""

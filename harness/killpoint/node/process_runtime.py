@@ -18,13 +18,14 @@ from killpoint.kube import objects
 from killpoint.kube.api import AsyncApi, Object
 from killpoint.model import withholding
 from killpoint.model.job import Job
-from killpoint.node import container_config, volume_files
+from killpoint.node import container_config, pod_needs, volume_files
 from killpoint.node.probes import Prober
 from killpoint.node.process_container import ProcessContainer
 from killpoint.node.runtime import Container, Sandbox, SimulatedContainer, Simulation
 from killpoint.process.processes import Process
 
 _SYNC_SECONDS = 0.5
+_NOT_FOUND = (126, 127)  # a shell's statuses for it
 _TOKEN_SECONDS = 24 * 3600
 
 
@@ -69,6 +70,8 @@ class _Sandbox:
         self._api = runtime.api
         self._view = view
         self._tasks: list[asyncio.Task[None]] = []
+        self._homes: list[Home] = []
+        self._last_data: volume_files.Data = {}
 
     async def start(self, pod: Object, spec: Object, changed: Callable[[], None]) -> Container:
         owner = self._runtime.owner
@@ -77,7 +80,7 @@ class _Sandbox:
                 return SimulatedContainer(spec, completes=True)
             return await Simulation().start(pod, spec, changed)
         while True:
-            with contextlib.suppress(ApiError):  # as when its service account has yet to be made
+            with contextlib.suppress(ApiError):  # its service account or the cluster's CA may be yet to come
                 return await self._start(self._view, pod, spec, changed)
             await asyncio.sleep(_SYNC_SECONDS)
 
@@ -89,15 +92,18 @@ class _Sandbox:
         audiences = {name for volume in volumes.values() for name in volume_files.token_audiences(volume)}
         tokens = {audience: await self._token(pod, audience) for audience in audiences}
         container = ProcessContainer(pod, spec, tokens, changed)
-        variables = await container_config.variables(self._api, pod, spec, pod_view.API_VARIABLES)
+        variables = await container_config.variables(
+            self._api, pod, spec, pod_view.API_VARIABLES | {"HOSTNAME": view.hostname}
+        )
         folders = {name: self._folder(view, container, volume) for name, volume in volumes.items()}
         projected = {folders[name]: v for name, v in volumes.items() if volume_files.is_projected(v)}
         written = await self._write(container, projected, {})
 
         argv, env = runner.command_line(owner.job, owner.job.command_of(spec), owner.blanks)
         argv += container_config.arguments(spec, variables)
+        self._homes.append(home := Home())
+        mounts = home.enter(env, None)  # the user's, whatever the pod calls its own
         env |= pod_view.NO_PROXY | variables
-        mounts = {}
         for mount in spec.get("volumeMounts", ()):
             inner = mount.get("subPath") or container_config.expand(mount.get("subPathExpr", ""), variables)
             mounts[Path("/", mount["mountPath"])] = source = folders[mount["name"]] / inner.lstrip("/")
@@ -132,9 +138,7 @@ class _Sandbox:
     ) -> dict[Path, volume_files.Files]:
         written = {}
         for folder, volume in volumes.items():
-            files = await volume_files.read(
-                self._api, container.pod, container.spec, volume, container.tokens
-            )
+            files = await volume_files.read(self._api, container, volume, self._last_data)
             volume_files.write(folder, files, before.get(folder, {}))
             written[folder] = files
         return written
@@ -146,10 +150,14 @@ class _Sandbox:
         written: dict[Path, volume_files.Files],
     ) -> None:
         """An operator may write its webhook's certificate to a Secret, and wait for the file."""
-        changing = {folder: v for folder, v in volumes.items() if not volume_files.token_audiences(v)}
+        changing = {folder: v for folder, v in volumes.items() if not pod_needs.is_from_admission(v)}
         while changing:
             await asyncio.sleep(_SYNC_SECONDS)
             with contextlib.suppress(ApiError):
+                if any("downwardAPI" in each for v in changing.values() for each in pod_needs.sources(v)):
+                    container.pod = container.pod | {
+                        "metadata": (await self._api.get(container.pod))["metadata"]
+                    }
                 written = await self._write(container, changing, written)
 
     async def _run(
@@ -172,17 +180,14 @@ class _Sandbox:
             try:
                 while probe.poll() is None:
                     await asyncio.sleep(0.02)
-                return probe.poll() == 0
+                return probe.poll() in (0, *_NOT_FOUND)
             finally:
                 probe.kill(wait=False)
 
         prober = Prober(self._runtime.network, view.place.address, container.spec, execute)
         helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow(container.set_ready))]
         try:
-            with contextlib.closing(home := Home()):
-                mounts = home.enter(env, None) | mounts
-                line = view.command(argv, mounts, owner.job.folder)
-                code = await container.run(line, env, owner.job.folder)
+            code = await container.run(view.command(argv, mounts, owner.job.folder), env, owner.job.folder)
         except (OSError, ValueError) as error:
             container.tail.add(f"killpoint cannot start {argv[0]}: {error}\n".encode())
         finally:
@@ -196,6 +201,8 @@ class _Sandbox:
     async def close(self) -> None:
         """Its containers have ended."""
         await asyncio.gather(*self._tasks)
+        for home in self._homes:
+            home.close()
         if self._view:
             await self._runtime.network.detach(self._view.place)
             self._view.close()

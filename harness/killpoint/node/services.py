@@ -57,10 +57,11 @@ class Services:
         ]
 
     async def _backend(self, namespace: str, service: str, port: str, client: str) -> Streams:
-        if not (ready := [each for each in await self._endpoints(namespace, service) if each[1].get(port)]):
-            raise ConnectionRefusedError
-        endpoint, ports = random.choice(ready)
-        return await self._network.dial(endpoint["addresses"][0], ports[port])
+        ready = [each for each in await self._endpoints(namespace, service) if each[1].get(port)]
+        for endpoint, ports in random.sample(ready, len(ready)):
+            with contextlib.suppress(OSError):  # a pod that has just been killed is still an endpoint
+                return await self._network.dial(endpoint["addresses"][0], ports[port])
+        raise ConnectionRefusedError
 
     async def _serve_names(self, group: asyncio.TaskGroup) -> None:
         class Server(asyncio.DatagramProtocol):

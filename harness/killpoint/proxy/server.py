@@ -232,7 +232,7 @@ class Proxy:
             return self._drop(request)
 
         record = self._listener.saw(actor, replace(call, namespace=asked.namespace), request.path, kind, body)
-        if body and (forbidden or call.dry_run):
+        if body and (forbidden or call.dry_run or call.is_upkeep):
             withholding.learn_manifest(wire.contents(body), kind)
         if forbidden:
             self._listener.answered(record, code=403, error=forbidden)

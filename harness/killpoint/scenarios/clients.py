@@ -84,7 +84,7 @@ def _waits_for_pods(trial: Trial) -> bool:
 def _can_complete(trial: Trial, pod: Object) -> bool:
     if not objects.is_pod(pod) or trial.history.plays(pod, "placeholders"):
         return False
-    if trial.history.job.runs_in(trial.recorder.latest[objects.uid(pod)].object):  # it ends by itself
+    if trial.containers.runs_in(trial.recorder.latest[objects.uid(pod)].object):  # it ends by itself
         return False
     is_service = any(objects.group_kind(owner).startswith("apps/") for owner in objects.owners(pod))
     return not is_service and (objects.phase(pod) == "Running" or bool(objects.pull_failure(pod)))

@@ -105,6 +105,8 @@ class Containers:
             self._recorder.record(e.Output(actor=name, text=output))
         if not (self.is_installing or self._is_closed):
             self._recorder.record(e.Exit(actor=name, code=code, killed=container.is_stopped))
+            if code and not container.is_stopped and self._trial.history.fired():
+                self._note_failure(container)
         self.actors[name].is_running = False
         await trial.leases.expire(name)
         while trial.proxy.disruptions.down and not self._is_closed:  # it could only crash again
@@ -129,6 +131,12 @@ class Containers:
             return True
         unfinished = (obj for obj in self._recorder.alive() if not objects.finished(obj))
         return any(self.job.command_of(each) for obj in unfinished for each in objects.containers(obj))
+
+    def runs_in(self, pod: Object) -> bool:
+        """Whether a process of a pod has yet to end."""
+        statuses = pod["status"].get("containerStatuses", ())
+        ended = {status["name"] for status in statuses if "terminated" in status["state"]}
+        return any(self.job.command_of(c) and c["name"] not in ended for c in pod["spec"]["containers"])
 
     def busy(self) -> bool:
         return any(actor.is_running and actor.container.busy() for actor in list(self.actors.values()))

@@ -130,10 +130,25 @@ class Controls:
             self.remove(obj)
 
     def remove(self, obj: Object, *, planned: bool = False) -> None:
-        seen = len(self.history.versions)
-        self._api.delete(obj)
-        self._trial.lag.expect_deletion(obj["kind"], objects.namespace(obj))
-        self.record(e.Deleted(uid=objects.uid(obj), seen=seen, planned=planned))
+        """While the subject's own webhook is down, a user would try again."""
+
+        def attempt() -> bool:
+            seen = len(self.history.versions)
+            try:
+                self._api.delete(obj)
+            except ApiError as error:
+                if not error.is_webhook_down:
+                    raise
+                return False
+            self._trial.lag.expect_deletion(obj["kind"], objects.namespace(obj))
+            self.record(e.Deleted(uid=objects.uid(obj), seen=seen, planned=planned))
+            return True
+
+        complaint = f"a webhook did not answer about the deletion of {objects.label(obj)}"
+        if planned:
+            self.wait_for(attempt, complaint)
+        elif not attempt():  # the subject comes back only when the fault is done
+            self.later(FollowUp(attempt, lambda: self._trial.recorder.inconclusive(complaint)))
 
     def discard(self, obj: Object) -> None:
         """Remove an object of the harness's own at once, whatever its finalizers."""

@@ -1,5 +1,6 @@
 """A subject that `--install` brings. Its kubelet starts it, and starts it again."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from killpoint.clusters.local import LocalCluster
 from killpoint.install import certificates, installation, installer
 from killpoint.kube import objects
 from killpoint.model import events as e
+from killpoint.model import withholding
 from killpoint.trial.supervisor import MAX_CRASHES
 from killpoint.trial.waiter import PAUSE
 
@@ -76,13 +78,19 @@ class InstalledSubject:
             )
             # The clean run measures what it writes for itself, and the others then know.
             quiet = min(PAUSE, job.times.settle) if trial.history.plan else job.times.settle
-            trial.waiter.until(lambda _: bool(trial.history.requests), job.times.patience)
+            kinds, requests = trial.workload.root_kinds, trial.history.requests
+            trial.waiter.until(lambda _: any(each.kind in kinds for each in requests), job.times.patience)
             trial.waiter.for_silence(quiet)
             if self._definitions() != defined:
                 cluster.rediscover()
             loop.run(trial.testbed.observer.refresh())
         finally:
             trial.proxy.expects_new_kinds = False
+            with contextlib.suppress(KillpointError):  # it may have generated a password, and printed it
+                for secret in cluster.api.request(
+                    "GET", "/api/v1/secrets?fieldSelector=type!=helm.sh/release.v1"
+                )["items"]:
+                    withholding.learn_manifest(secret, "Secret")
             self._containers.begin()
         trial.workload.go_where_watched()
         for uid in list(trial.recorder.latest):

@@ -1,5 +1,6 @@
 """The objects of a job's own files: its set-up, an operator's workload, a gang."""
 
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -19,12 +20,15 @@ from killpoint.trial.outside import Outside
 from killpoint.trial.recorder import Recorder
 from killpoint.trial.watch_lag import WatchLag
 
+_RETRY_SECONDS = 0.2
+
 
 class Workload:
     def __init__(
         self, testbed: Testbed, sandbox: Sandbox, recorder: Recorder, lag: WatchLag, outside: Outside
     ) -> None:
         self._cluster = testbed.cluster
+        self._check_cancelled = testbed.check_cancelled
         self._sandbox = sandbox
         self._recorder = recorder
         self._job = recorder.history.job
@@ -110,7 +114,19 @@ class Workload:
         return stored
 
     def put(self, obj: Object, source: Path | None, *, is_own: bool = False) -> Object:
-        """Store an object. Outside the namespace all trials share it, unless its name is this trial's."""
+        """Store an object, as soon as the subject's webhook answers."""
+        deadline = time.monotonic() + self._job.times.patience
+        while True:
+            try:
+                return self._put(obj, source, is_own=is_own)
+            except ApiError as error:
+                if not (error.is_webhook_down and self._job.install and time.monotonic() < deadline):
+                    raise
+            self._check_cancelled()
+            time.sleep(_RETRY_SECONDS)
+
+    def _put(self, obj: Object, source: Path | None, *, is_own: bool) -> Object:
+        """Outside the namespace all trials share it, unless its name is this trial's."""
         cluster, home = self._cluster, self._sandbox.name
         try:
             obj = self._sandbox.place(obj, self.moved)
