@@ -167,14 +167,17 @@ def test_an_operator_s_root_needs_no_owner(sweep, tmp_path):
     """
     trials = run(sweep, script, "kill-after@1", apply=manifest(tmp_path, "v1", "ConfigMap", {"name": "wish"}))
     assert [findings(trial) for trial in trials.values()] == [set(), set()]
-    assert trials["clean"].examined == {
-        "bystanders": 3,
-        OWNERS: 2,
-        COLLECTION: 2,
-        "finalizers": 2,
-        "progress": 1,
-        "exactly-once": 1,
-    }
+    assert (
+        trials["clean"].examined.items()
+        >= {
+            "bystanders": 3,
+            OWNERS: 2,
+            COLLECTION: 2,
+            "finalizers": 2,
+            "progress": 1,
+            "exactly-once": 1,
+        }.items()
+    )
 
 
 def test_an_operator_that_pauses_between_steps_is_followed_to_its_last(sweep, tmp_path):

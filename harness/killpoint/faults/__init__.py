@@ -31,7 +31,8 @@ def parse(specs: Collection[str], *, basic: bool = False) -> list[Chain]:
     named = [one for spec in specs for one in (basics if spec == "all" else [spec])]
     chains = [tuple(map(_fault, split(spec, "+") or [spec])) for spec in named]
     if "all" in specs and not basic:
-        chains += [(replace(each.parse(v), implied=True),) for each in KINDS.values() for v in each.in_all]
+        rest = (f"{kind}={value}" for kind, each in KINDS.items() for value in each.in_all)
+        chains += [(replace(_fault(spec), implied=True),) for spec in rest]
     return list(dict.fromkeys(chains))
 
 
