@@ -6,6 +6,7 @@ from killpoint.model.events import OTHER_ACTORS, Output
 from killpoint.model.history import History
 
 _ERROR = re.compile(r"error|exception|fail|fatal|panic", re.IGNORECASE)
+_NO_ERROR = re.compile(r"at |.*\b(INFO|DEBUG|level\W+(info|debug))\b")  # a stack frame, or a log of progress
 _NO_RIGHT = re.compile(r"User \S+ cannot|is attempting to grant|you can.t ")
 _LINES, _LENGTH = 40, 300
 
@@ -24,6 +25,6 @@ def find(history: History, *, is_stuck: bool) -> str:
     has_failed = any(attempt.failed and not attempt.exit.killed for attempt in last)
     printed = (o for o in history.of(Output) if o.actor not in OTHER_ACTORS and o.at >= history.starts[-1].at)
     lines = [line.strip() for output in printed for line in output.text.splitlines() if line.strip()]
-    errors = [line for line in lines[-_LINES:] if _ERROR.search(line) and not line.startswith("at ")]
+    errors = [line for line in lines[-_LINES:] if _ERROR.search(line) and not _NO_ERROR.match(line)]
     chosen = errors or lines if has_failed else errors if is_stuck else []
     return chosen[-1][:_LENGTH] if chosen else ""

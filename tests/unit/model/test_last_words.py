@@ -34,6 +34,12 @@ def test_the_line_that_is_quoted(output, code, is_stuck, quoted):
     assert last_words.find(t.history, is_stuck=is_stuck) == quoted
 
 
+def test_a_log_of_progress_is_no_error():
+    t = Recording()
+    t.say("[INFO] Creation is processed: 2 succeeded; 0 failed.")
+    assert last_words.find(t.history, is_stuck=True) == ""
+
+
 def test_a_kill_is_no_failure_of_the_subject():
     t = Recording()
     t.say("creating the driver")

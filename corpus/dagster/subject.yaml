@@ -1,0 +1,9 @@
+# Dagster's PipesK8sClient, by the `python` on PATH: pip install dagster-k8s
+schema: 1
+name: dagster
+jobs:
+  - name: pipes
+    with: none
+    in-cluster: true
+    command: python asset.py {namespace}
+    env: {DAGSTER_DISABLE_TELEMETRY: "1"}
