@@ -33,7 +33,7 @@ test: $(VENV)/.dev
 
 # Builds the three schedulers the first time. spark-submit needs Java 17 or later on PATH.
 test-integration: $(VENV)/.spark
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "(schedulers or spark or long) and not (kind or slow)" $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "(schedulers or spark or long) and not (kind or slow)" $(ARGS)
 
 # Needs a Docker engine. tests/support/kind_support.py says how to run it with no network.
 test-kind: $(VENV)/.dev

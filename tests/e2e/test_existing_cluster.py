@@ -113,7 +113,11 @@ def test_what_the_cluster_puts_in_every_namespace_is_no_leak(theirs, tools, tmp_
     )
     until(lambda: furnish() or command.process.poll() is not None, seconds=120)
     outcome = command.finish()
-    assert (outcome.status, len(outcome.trials(verdict="pass")), len(furnished)) == (0, 2, 4)
+    assert (outcome.status, len(outcome.trials(verdict="pass")), len(furnished)) == (
+        0,
+        2,
+        5,
+    )  # one is the run's
 
 
 @pytest.mark.long

@@ -48,6 +48,19 @@ def history(outcome, trial):
     return Store(outcome.folder / "killpoint-runs" / "latest").history(trial["history"])
 
 
+def stages(history):
+    """What a client sees of its one pod, in order."""
+
+    def stage(status):
+        states = [name for container in status.get("containerStatuses", ()) for name in container["state"]]
+        holding = sorted(c["type"] for c in status.get("conditions", ()) if c["status"] == "True")
+        return status["phase"], *states, *holding, "podIP" in status and "running" in states
+
+    return list(
+        dict.fromkeys(stage(v.object["status"]) for v in history.versions if objects.is_pod(v.object))
+    )
+
+
 def verdicts(outcome):
     return {
         trial["id"]: (trial["verdict"], sorted({v["cause"] for v in trial["violations"]}))
@@ -74,7 +87,7 @@ class TestSmoke:
         )
         assert "PodGroup pi:" in logs["events.log"]  # the driver may be deleted before it has an event
 
-    def test_a_pod_really_runs_and_its_log_is_kept(self, env, tools, tmp_path):
+    def test_a_pod_really_runs_through_the_simulated_stages_and_its_log_is_kept(self, env, tools, tmp_path):
         script = """
         kubectl run driver --image=busybox --image-pull-policy=IfNotPresent \\
           --overrides='{"spec":{"terminationGracePeriodSeconds":1}}' -- sh -c 'echo hello; exec sleep 600'
@@ -87,6 +100,9 @@ class TestSmoke:
         evidence = {each.source: each.text for each in clean.of(Evidence)}
         assert "Scheduled Pod driver" in evidence.pop("Events")
         assert evidence == {"driver.driver": "hello\n"}
+
+        local = killpoint(tmp_path, "sweep", *options[2:], "--", "sh", "-ec", script, env=tools)
+        assert stages(history(local, local.trials(id="clean")[0])) == stages(clean)
 
     def test_a_restart_kills_the_schedulers_pod_unless_the_cluster_is_the_users(self, env, tmp_path):
         config = Path(env["KILLPOINT_STATE"], "kept-kind", "kubeconfig")
