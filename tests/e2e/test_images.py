@@ -11,6 +11,7 @@ from kind_support import docker
 from killpoint import programs
 from killpoint.actors.containers import ContainerRunner
 from killpoint.model.job import Job
+from killpoint.results.store import Store
 
 pytestmark = [
     pytest.mark.kind,
@@ -50,11 +51,11 @@ def test_its_leak_is_found_at_exactly_its_steps(image, tmp_path):
     outcome = sweep(tmp_path, image=image, command=command, env={"WHERE": "{namespace}"}).finish()
     assert outcome.faults(verdict="fail") == at("kill-after", 1, 2) | at("kill-before", 2, 3)
     assert len(outcome.trials(verdict="pass")) == 3
-    history = json.loads(
-        (tmp_path / "killpoint-runs/latest" / outcome.trials(id="kill-after-2")[0]["history"]).read_text()
+    history = Store(tmp_path / "killpoint-runs/latest").history(
+        outcome.trials(id="kill-after-2")[0]["history"]
     )
-    assert [(exit["code"], exit["killed"]) for exit in history["exits"]] == [(137, True)]
-    assert "configmap/settings created" in history["output"]
+    assert [(exit.code, exit.killed) for exit in history.exits] == [(137, True)]
+    assert "configmap/settings created" in history.output
     assert not containers()
 
 

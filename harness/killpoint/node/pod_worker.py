@@ -101,7 +101,6 @@ class PodWorker:
         await self._await_needs(list(pod_needs.of_volumes(self.pod)), "FailedMount", lambda _: None)
         self._sandbox = await self._runtime.open(self.pod, self._address)
         self.state.address = self._address
-        self._wake()
         for init in spec.get("initContainers", ()):
             if pod_status.is_sidecar(init):
                 self._spawn(self._keep_running(init, "Always"))
