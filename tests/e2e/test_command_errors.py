@@ -24,7 +24,7 @@ POD = "kubectl run driver --image=busybox"
         ("run --subject missing.yaml", "missing.yaml: No such file"),
         ("run --known-failures missing.yaml", "missing.yaml: No such file"),
         ("run --out /dev/null/out", "cannot write results"),
-        ("sweep", "either after `--` or with --subject"),
+        ("sweep", "either after `--`, with --install or with --subject"),
         ("sweep -- no-such-program", "no such command on PATH"),
         ("sweep -- ./no-such-script", "there is no file"),
         ("sweep --faults kill-afer -- true", "Did you mean 'kill-after'?"),

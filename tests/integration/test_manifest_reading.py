@@ -88,7 +88,7 @@ def test_every_object_of_a_file_is_found(text):
 
 def test_a_windows_file_with_a_generated_name(write):
     path = write(POD.replace("name", "generateName").replace("\n", "\r\n"), encoding="utf-16")
-    assert manifests.read_file(path) == [OBJECT | {"metadata": {"generateName": "a"}}]
+    assert manifests.read(path, {}) == [OBJECT | {"metadata": {"generateName": "a"}}]
 
 
 def test_blanks_are_filled_in_a_fresh_copy_after_one_call_of_kubectl(write, monkeypatch):

@@ -74,7 +74,7 @@ def test_what_is_made_between_the_list_and_the_watch_is_seen(api, observer, name
 
 
 def test_a_watch_that_expires_is_reported_and_goes_on(api, observer, cluster, namespace):
-    cluster.install_crds(manifests.read_file(FIXTURES / "reference/crds.yaml"))  # a kind with no version 1
+    cluster.install_crds(manifests.read(FIXTURES / "reference/crds.yaml", {}))  # a kind with no version 1
     release = delay_watches(api, stale="applications")
     loop.run(observer.refresh())
     loop.run(observer.subscribe(namespace, sink := Sink()))

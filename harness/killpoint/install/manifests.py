@@ -45,11 +45,6 @@ def read(path: Path, blanks: Mapping[str, str], overrides: Mapping[str, Path] = 
     return list(json.loads(filled))
 
 
-def read_file(path: Path, overrides: Mapping[str, Path] = {}) -> list[Object]:
-    """With no blanks filled in."""
-    return parse(documents.read_text(path), path, overrides)
-
-
 def parse(text: str, source: Path | str, overrides: Mapping[str, Path] = {}) -> list[Object]:
     """`source` names the text in errors. `overrides` are the programs of `--program`."""
     if found := objects(documents.split(text, source), overrides):

@@ -129,7 +129,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(100))
 
 
-@pytest.mark.parametrize("load", [subject_files.load, known.load, manifests.read_file])
+@pytest.mark.parametrize("load", [subject_files.load, known.load, lambda path: manifests.read(path, {})])
 @pytest.mark.parametrize(
     ("text", "message"),
     [
