@@ -1,6 +1,7 @@
 """Writes that a subject makes on a timer: those that recur for ever, and those that only come late."""
 
-from collections.abc import Container, Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 
 from killpoint.kube import objects
@@ -45,12 +46,18 @@ def _changes_something(history: History, write: e.Request) -> bool:
     return is_adopted or bool(life and contents.written(history, write.uid, [write]))
 
 
-def hold(history: History, until: float, usual: Container[object] | None = None) -> Hold | None:
+def hold(
+    history: History,
+    until: float,
+    usual: Container[object] | None = None,
+    heartbeats: Iterable[Write] = (),
+) -> Hold | None:
     """How long a trial has to wait in order to see the late writes of the phase that ended then.
 
     A write is late if it came while the trial lingered, or after a pause and is not among the `usual` steps.
+    `heartbeats` are those that other trials have shown.
     """
-    stage, repeated = history.stage(until), recurring(history, until)
+    stage, repeated = history.stage(until), recurring(history, until).union(heartbeats)
     removed = {alias for _, verb, _, alias in repeated if verb == "delete"}
     repeated = {key for key in repeated if key[1] != "create" or key[3] in removed}  # or they pile up
     lingered = min(
@@ -72,14 +79,24 @@ def hold(history: History, until: float, usual: Container[object] | None = None)
     )
 
 
-def holds(histories: Iterable[History], usual: Container[object] | None = None) -> dict[str, Hold]:
+def holds(histories: Sequence[History], usual: Container[object] | None = None) -> dict[str, Hold]:
     """By phase, the longest that any of these trials calls for. `usual` is for those with no fault."""
+    if not _longest_holds(histories, usual):
+        return {}
+    # The sweep starts again, and its new clean runs have to outlast the pauses before the usual steps too.
+    return _longest_holds(histories, ())
+
+
+def _longest_holds(histories: Sequence[History], usual: Container[object] | None) -> dict[str, Hold]:
+    # An uneven heartbeat can be overdue just as one trial's phase ends, but hardly in every clean run.
+    heartbeats: dict[str, set[Write]] = defaultdict(set)
+    for clean in (history for history in histories if not history.faults):
+        for mark in clean.of(e.Mark):
+            heartbeats[mark.name] |= recurring(clean, mark.at)
     found: dict[str, Hold] = {}
     for history in histories:
-        for mark in history.of(e.Mark):
-            if mark.reason != Reason.EXITED and (
-                new := hold(history, mark.at, None if history.faults else usual)
-            ):
+        for mark in (mark for mark in history.of(e.Mark) if mark.reason != Reason.EXITED):
+            if new := hold(history, mark.at, None if history.faults else usual, heartbeats[mark.name]):
                 old = found.get(mark.name, new)
                 found[mark.name] = Hold(
                     seconds=max(new.seconds, old.seconds), silence=max(new.silence, old.silence)

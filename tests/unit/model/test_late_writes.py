@@ -90,3 +90,38 @@ def test_a_timer_counts_from_the_last_start():
     hold = late_writes.holds([t.history])[e.SETTLED]
     assert 20 < hold.seconds < 30
     assert 10 < hold.silence < 20
+
+
+def beating(gaps, silence):
+    t = Recording(**OPERATOR)
+    settings = t.create("ConfigMap", "a")
+    t.record(e.Lingering(seen=1))
+    beat(t, settings, gaps)
+    t.mark(e.SETTLED, after=silence)
+    return t.history
+
+
+def test_a_heartbeat_that_is_overdue_in_one_trial_is_known_from_another():
+    overdue = beating([12, 7, 12], silence=11)
+    assert late_writes.holds([overdue])
+    assert late_writes.holds([overdue, beating([12, 7, 12], silence=3)]) == {}
+
+
+def test_a_sweep_that_starts_again_also_waits_out_the_pauses_of_its_first_clean_runs():
+    clean = Recording(**OPERATOR)
+    clean.create("ConfigMap", "a")
+    clean.wait(8)
+    clean.create("Secret", "a")
+    clean.mark(e.SETTLED)
+    usual = {step.key for step in clean.history.steps()}
+    assert late_writes.holds([clean.history], usual) == {}
+
+    late = Recording(**OPERATOR)
+    late.mark(e.SETTLED)
+    late.record(e.Lingering(seen=0))
+    late.wait(30)
+    late.create("Secret", "late")
+    late.mark(e.END)
+    found = late_writes.holds([clean.history, late.history], usual)
+    assert 8 < found[e.SETTLED].silence < 15
+    assert 30 < found[e.END].seconds < 40
