@@ -1,5 +1,6 @@
 """What a subject does beside its own objects in its own namespace."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from python_subjects import OPERATOR, failures, program
 from shell_subjects import COLLECTION, OWNERS, PRELUDE, causes, findings, run
 
 from killpoint.kube import objects
+from killpoint.trial.outside import Outside
 
 ROOT = "root=$(pod driver)\n"
 PLAIN = """
@@ -142,3 +144,26 @@ def test_the_outcome_command_speaks_for_a_client_that_always_exits_with_0(sweep,
 def test_copies_that_cannot_run_side_by_side_take_turns(sweep):
     script = f"exec 9> lock; flock --nonblock 9; {ROOT}sleep 1.5; map a $root"
     assert not failures(sweep(PRELUDE + script, faults="kill-after"))
+
+
+def test_a_cluster_scoped_root_that_the_operator_edits_at_once_is_no_bystander(
+    sweep, history_of, tmp_path, monkeypatch
+):
+    claim = Outside.claim
+
+    async def once_it_is_edited(outside, uid):
+        for _ in range(100):
+            if any(write.accepted for write in outside._history.writes()):
+                break
+            await asyncio.sleep(0.1)
+        await claim(outside, uid)
+
+    monkeypatch.setattr(Outside, "claim", once_it_is_edited)
+    root = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1}
+    root["metadata"] = {"name": "wish"}
+    script = "until kubectl get priorityclass wish; do sleep 0.1; done"
+    script += "; kubectl label priorityclass wish seen=yes; sleep 600"
+    trials = run(sweep, script, "kill-before@1", apply=manifest(tmp_path, root), checks="bystanders")
+    history = history_of(trials["clean"])
+    assert history.roots
+    assert not history.given().keys() & set(history.roots)

@@ -11,6 +11,11 @@ from killpoint.testbed.testbed import Testbed
 from killpoint.trial.recorder import Recorder
 
 
+def _identity(obj: Object) -> tuple[str, str, str]:
+    metadata = obj["metadata"]
+    return obj["kind"], objects.namespace(obj), metadata.get("generateName") or metadata.get("name", "")
+
+
 class Outside:
     """Lives on the loop."""
 
@@ -22,6 +27,7 @@ class Outside:
         self._history = recorder.history
         self._followed = {recorder.history.namespace}
         self._unwatched: set[str] = set()  # the bystanders that no watch shows to this trial
+        self._own: set[tuple[str, str, str]] = set()
         self.originals: dict[str, Object] = {}  # by UID, each bystander before the first write to it
 
     async def follow(self, namespace: str) -> None:
@@ -31,6 +37,10 @@ class Outside:
             for obj in found if namespace not in self._followed else ():
                 self._recorder.record(Given(uid=objects.uid(obj), origin="cluster"))
             self._followed.add(namespace)
+
+    def expect(self, obj: Object) -> None:
+        """Call it before creating the object: the subject may write to it before the answer is read."""
+        self._own.add(_identity(obj))
 
     async def claim(self, uid: str) -> None:
         self._observer.claim(uid, self._recorder)
@@ -59,6 +69,7 @@ class Outside:
         if (
             uid in self.originals
             or uid in made
+            or _identity(obj) in self._own
             or is_owned
             or (is_known and history.given().get(uid) != "cluster")
         ):

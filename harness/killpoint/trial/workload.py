@@ -137,6 +137,7 @@ class Workload:
                 if namespace and is_own:
                     cluster.create_namespace(namespace)
                     loop.run(self._outside.follow(namespace))
+                self._outside.expect(obj)
                 stored = cluster.create(obj)
                 loop.run(self._outside.claim(objects.uid(stored)))
             else:
