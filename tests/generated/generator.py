@@ -63,7 +63,7 @@ BUGS = {
     "unserved-owner": Bug("owner-references", CLIENTS, (), PASSIVE),
     # It never looks at a job again after any error.
     "gives-up": Bug("progress", ("operator",), ("reject=500", "lost-reply", "throttle")),
-    # After a restart it makes a second object that is no workload.
+    # After a crash it makes a second object that is no workload.
     "extra-object": Bug("progress", RETURNING, ("kill-after",), PASSIVE),
     # It sets Failed after any error, and leaves its workload running.
     "failed-status": Bug("honest-outcome", ("operator",), ("reject=500",)),

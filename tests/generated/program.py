@@ -218,7 +218,9 @@ def ensure(part, job, key, owner):
             while call("GET", path_of(found))["status"]["phase"] == "Pending":
                 time.sleep(0.05)
             delete(found)
-        if bug in ("run-again", "duplicate", "extra-object"):
+        # What a second run makes with no fault is a client's design, as Helm's revisions are.
+        is_after_crash = not os.path.exists(f"ended-{ID}")  # noqa: PTH110
+        if bug in ("run-again", "duplicate") or (bug == "extra-object" and is_after_crash):
             found = None
     if not found:
         if first_time("paused", part["stem"], key):
@@ -322,6 +324,8 @@ def client():
             roots += listed("Pod", NAMESPACE, "app=etl")
         for root in roots if BUG != "false-failure" else ():
             delete(root)
+    if BUG == "extra-object":
+        open(f"ended-{ID}", "w").close()  # noqa: PTH123
     if PLAN["has_outcome"]:
         with open(f"result-{ID}", "w") as file:  # noqa: PTH123
             file.write(result)
