@@ -34,8 +34,9 @@ for _ in api.changes("Application"):
 def test_a_back_off_within_patience_is_waited_for(sweep, history_of, back_off, failed):
     trials = sweep(program(WATCHING.replace("BACK_OFF", str(back_off))), faults="reject=500@1", **TIMES)
     assert set(failures(trials)) == failed
-    reason = history_of(trials["reject-500-1"]).mark(e.SETTLED).reason
-    assert reason == (Reason.PATIENCE if failed else Reason.QUIET)
+    history = history_of(trials["reject-500-1"])
+    assert history.mark(e.SETTLED).reason == (Reason.PATIENCE if failed else Reason.QUIET)
+    assert bool(history.of(e.Lingering)) != bool(failed)
 
 
 def test_an_operator_that_polls_is_swept(sweep):

@@ -87,7 +87,9 @@ class Waiter:
             self.follow_ups.abandon()
             self._await(phase, allowed, further)
         seen = None
-        if phase in history.lingers and trial.subject.alive:
+        # After a wait in vain, later writes are only the subject's retries.
+        is_stuck = self._ended[0] in (Reason.PATIENCE, Reason.WAITED_ELSEWHERE)
+        if phase in history.lingers and trial.subject.alive and not is_stuck:
             self.catch_up()
             trial.recorder.record(lingering := e.Lingering(seen=self._seen))
             self._linger(allowed.patience)
