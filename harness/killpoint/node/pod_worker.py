@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -100,7 +101,6 @@ class PodWorker:
         spec = self.pod["spec"]
         await self._await_needs(list(pod_needs.of_volumes(self.pod)), "FailedMount", lambda _: None)
         self._sandbox = await self._runtime.open(self.pod, self._address)
-        self.state.address = self._address
         for init in spec.get("initContainers", ()):
             if pod_status.is_sidecar(init):
                 self._spawn(self._keep_running(init, "Always"))
@@ -141,16 +141,21 @@ class PodWorker:
     async def _run_once(self, spec: Object, state: pod_status.ContainerState) -> int:
         assert self._sandbox
         needs = list(pod_needs.of_environment(spec))
-        await self._await_needs(needs, "Failed", lambda why: state.wait("CreateContainerConfigError", why))
+
+        def cannot_start(why: str) -> None:
+            self.state.address = self._address
+            state.wait("CreateContainerConfigError", why)
+
+        await self._await_needs(needs, "Failed", cannot_start)
 
         def changed() -> None:
             state.ready = container.is_ready and not container.exit.done()
             self._wake()
 
-        pod = self.pod | {
-            "status": pod_status.of(self.pod, self.state)
-        }  # its addresses may not be stored yet
-        container = await self._sandbox.start(pod, spec, changed)
+        # A kubelet reports the address only once it has tried to start a container.
+        status = pod_status.of(self.pod, replace(self.state, address=self._address))
+        container = await self._sandbox.start(self.pod | {"status": status}, spec, changed)
+        self.state.address = self._address
         self.starts[spec["name"]] = [*self.starts.get(spec["name"], ())[-1:], container]
         state.start()
         changed()
