@@ -74,8 +74,10 @@ def test_a_pod_goes_through_its_stages(cluster, namespace, pod):
 def test_no_address_can_be_dialled_and_a_service_has_endpoints(cluster, namespace, make, pod, once):
     status = once(pod(metadata={"labels": {"app": "head"}}), is_ready)["status"]
     service = make("Service", "head", spec={"selector": {"app": "head"}, "ports": [{"port": 80}]})
+    [made] = until(lambda: cluster.api.request("GET", f"/api/v1/namespaces/{namespace}/endpoints")["items"])
     endpoints = once(
-        {**service, "kind": "Endpoints"}, lambda now: now.get("subsets", [{}])[0].get("addresses")
+        {**made, "apiVersion": "v1", "kind": "Endpoints"},
+        lambda now: now.get("subsets", [{}])[0].get("addresses"),
     )
     assert endpoints["subsets"][0]["addresses"][0]["ip"] == status["podIP"]
     assert service["spec"]["clusterIP"].startswith("127.") and status["hostIP"].startswith("127.")
