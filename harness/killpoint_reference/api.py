@@ -65,8 +65,8 @@ class Api:
                 raise
             return None
 
-    def items(self, kind: str, selector: str = "") -> list[Object]:
-        reply = self._request("GET", self._path(kind, labelSelector=selector))
+    def items(self, kind: str, selector: str = "", version: str = "") -> list[Object]:
+        reply = self._request("GET", self._path(kind, labelSelector=selector, resourceVersion=version))
         return [manifest(kind, {}) | item for item in reply["items"]]
 
     def create(self, obj: Object, *, dry_run: bool = False) -> Object:

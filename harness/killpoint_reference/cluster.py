@@ -22,7 +22,10 @@ class Clusters(Controller):
         return {}
 
     def tend(self, root: Object, pods: list[Object]) -> None:
-        """The StatefulSets replace their own pods."""
+        """The StatefulSets replace their own pods. The size is compared each time, so no resize is lost."""
+        workers = self.api.get("StatefulSet", f"{root['metadata']['name']}-worker")
+        if workers and workers["spec"]["replicas"] != root["spec"]["workers"]:
+            self.api.merge(workers, {"spec": {"replicas": root["spec"]["workers"]}})
 
     def stop(self, root: Object, pods: list[Object]) -> None:
         for role in self.roles:

@@ -1,7 +1,7 @@
 """The life that both kinds share.
 
     (new) or Queued ──▶ Running ──▶ Succeeded or Failed
-             ▲             │ evicted
+             ▲             │ evicted, or resized under Kueue
              └─ Stopping ◀─┘
 
 A phase is written before what cannot be undone, so a restarted operator knows what it had decided.
@@ -40,6 +40,10 @@ class Controller(ABC):
     def stop(self, root: Object, pods: list[Object]) -> None:
         """Delete all that runs or carries a placement."""
 
+    def roots(self) -> list[Object]:
+        """As they are now. A cached list could be from before what we have already done."""
+        return self.api.items(self.kind)
+
     def outcome(self, root: Object, pods: list[Object]) -> tuple[str, str] | None:
         """The last phase and its reason, if the job has ended."""
         return None
@@ -67,13 +71,13 @@ class Controller(ABC):
             self.start(root, workload, pods)
         elif outcome := self.outcome(root, pods):
             self.set_phase(root, *outcome)
-        elif root["status"].get("admitted") and not kueue.admitted(workload):
+        elif root["status"].get("admitted") and not self.has_quota(root, workload):
             self.set_phase(root, "Stopping", "evicted")
         else:
             self.tend(root, pods)
 
     def start(self, root: Object, workload: Object | None, pods: list[Object]) -> None:
-        if not kueue.admitted(workload) and (workload or label(root, kueue.QUEUE_LABEL)):
+        if not self.has_quota(root, workload) and (workload or label(root, kueue.QUEUE_LABEL)):
             self.stop(root, pods)  # an eviction may have cut an earlier start short
             if not pods:
                 self.wait_in_queue(root, workload)
@@ -87,6 +91,12 @@ class Controller(ABC):
         else:
             self.set_phase(root, "Running", "started", admitted=workload is not None, **record)
 
+    def has_quota(self, root: Object, workload: Object | None) -> bool:
+        return workload is not None and kueue.admitted(workload) and self.is_sized_for(root, workload)
+
+    def is_sized_for(self, root: Object, workload: Object) -> bool:
+        return bool(workload["spec"]["podSets"][-1]["count"] == self.job(root).replicas)
+
     def wait_in_queue(self, root: Object, workload: Object | None) -> None:
         if workload is None:
             job = self.job(root)._replace(placement=self.placement(root, None), priority_class=None)
@@ -95,6 +105,8 @@ class Controller(ABC):
                 for role, count in zip(self.roles, (1, job.replicas), strict=True)
             ]
             kueue.request(self.api, root, pod_sets)
+        elif not self.is_sized_for(root, workload):
+            self.api.delete(workload)
         elif workload["spec"].get("queueName") != label(root, kueue.QUEUE_LABEL):
             self.api.delete(workload, if_unchanged=True)  # unless it was admitted this very moment
         else:

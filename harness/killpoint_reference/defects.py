@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from killpoint_reference import kueue, manifests, priority
+from killpoint_reference import kueue, life_defects, manifests, priority
 from killpoint_reference.api import Api
 from killpoint_reference.application import Applications
 from killpoint_reference.cluster import Clusters
@@ -219,5 +219,29 @@ DEFECTS = {
     "finalizers-overwritten": Parts(
         "the operator removes its finalizer by emptying the list",
         controllers=(FinalizersOverwritten, Clusters),
+    ),
+    "size-recorded-first": Parts(
+        "rabbitmq/cluster-operator#782: a crash in the middle of a resize leaves the old size for good",
+        controllers=(Applications, life_defects.SizeRecordedFirst),
+    ),
+    "made-again-while-deleted": Parts(
+        "as ai-dynamo/dynamo#8204: the driver is made again while its owner is being deleted",
+        controllers=(life_defects.MadeAgainWhileDeleted, Clusters),
+    ),
+    "finalizer-needs-new-object": Parts(
+        "kuberay#3388: the finalizer makes an object, which a namespace that is being deleted refuses",
+        controllers=(life_defects.FinalizerNeedsNewObject, Clusters),
+    ),
+    "run-again-once-tidied": Parts(
+        "kubeflow/trainer#2981: a job runs again once its finished driver has been tidied away",
+        controllers=(life_defects.RunAgainOnceTidied, Clusters),
+    ),
+    "loss-missed-while-down": Parts(
+        "Twingate/kubernetes-operator#161: a driver that is lost while the operator is down is never missed",
+        controllers=(life_defects.LossMissedWhileDown, Clusters),
+    ),
+    "stale-view-trusted": Parts(
+        "as pravega/zookeeper-operator#312: a stale view of the job makes it delete a live driver",
+        controllers=(life_defects.StaleViewTrusted, Clusters),
     ),
 }

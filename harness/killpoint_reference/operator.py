@@ -51,7 +51,7 @@ class Operator:
                 self.gangs.reconcile(pods[app_id])
         for controller in self.controllers:
             self.watch(controller.kind)
-            for root in self.api.items(controller.kind) if controller.kind in self.in_use else ():
+            for root in controller.roots() if controller.kind in self.in_use else ():
                 name = root["metadata"]["name"]
                 with self.attempt(f"{controller.kind} {name}"):
                     controller.reconcile(root, pods[name])

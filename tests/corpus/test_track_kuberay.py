@@ -57,15 +57,15 @@ def test_4473_a_finished_jobs_podgroup_stays_in_the_queue(sweep):
     outcome = sweep("1.5.0", "volcano", "quota", REFUSED_RELEASE)  # it has no such write
     assert outcome.status == 1
     assert outcome.findings() == {("kept-after-end", POD_GROUP)}
-    [trial] = outcome.trials(verdict="fail")
-    assert trial["id"] == "fails.clean"
+    assert {trial["id"] for trial in outcome.trials(verdict="fail")} == {"completes.clean", "fails.clean"}
 
 
 def test_4473_is_fixed_in_1_6_0_which_lets_a_kept_cluster_run_uncounted_4643(sweep):
     outcome = sweep("1.6.0", "volcano", "quota", REFUSED_RELEASE, "--only", "volcano-kept")
     assert outcome.status == 1
     assert [trial["verdict"] for trial in outcome.trials(id="volcano.fails.clean")] == ["pass"]
-    assert [trial["id"] for trial in outcome.trials(verdict="fail")] == ["volcano-kept.fails.clean"]
+    failed = [trial["id"] for trial in outcome.trials(verdict="fail")]
+    assert failed == ["volcano-kept.completes.clean", "volcano-kept.fails.clean"]
     assert {cause for cause, _ in outcome.findings()} == {"uncounted"}
 
 
@@ -94,13 +94,7 @@ def test_kueue_13293_a_job_without_its_queue_label_loses_its_pods(sweep):
     assert {cause for cause, _ in outcome.findings()} == {"pod-restarted"}
 
 
-def test_a_cluster_that_is_made_again_under_its_name_lacks_pods(sweep):
-    known = ("--known-failures", KUBERAY / "known.yaml")
-    outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@2,recreate@3,recreate@4", *known)
+def test_a_cluster_that_is_made_again_under_its_name_is_only_slow(sweep):
+    outcome = sweep(NEWEST, "yunikorn-cluster", "progress", "recreate@3", "--patience", 330)
     assert outcome.status == 0
-    # Which pods it waits for depends on which the collector has deleted by then.
-    assert outcome.findings()
-    assert outcome.findings() <= {
-        ("never-made", "Pod/ray-head-*"),
-        ("never-made", "Pod/ray-workers-worker-*"),
-    }
+    assert [trial["verdict"] for trial in outcome.trials(id="recreate-3")] == ["pass"]

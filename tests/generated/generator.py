@@ -13,6 +13,7 @@ SETTLE, PATIENCE = 0.5, 3
 CLIENTS, RETURNING, ALL = ("client", "rerun"), ("rerun", "operator"), ("client", "rerun", "operator")
 PASSIVE = ("ConfigMap", "Secret", "Service", "Lease", "Role", "ServiceAccount")
 DATA = ("ConfigMap", "Secret")
+LOSS = "delete=driver@patch:*/status#1+kill-after@patch:*/status#1"
 
 
 class Bug(NamedTuple):
@@ -71,9 +72,22 @@ BUGS = {
     "wrong-scope": Bug("garbage-collection", ("client", "operator"), (), ("Role",)),
     # It overwrites the list of finalizers.
     "lost-finalizer": Bug("finalizers", ("operator",), ("add-finalizer",)),
+    # It notes a new size in its status, and applies it only in that pass.
+    "size-noted-first": Bug("progress", ("operator",), ("kill-after", "kill-before")),
+    # Its finalizer makes a missing driver again.
+    "made-while-deleted": Bug("exactly-once", ("operator",), ()),
+    # Its finalizer has to make an object.
+    "finalizer-creates": Bug("finalizers", ("operator",), ()),
+    # It looks at the driver, and not at its status, to see whether the job has run.
+    "run-once-tidied": Bug("exactly-once", ("operator",), ()),
+    # It replaces a lost driver only if this process has seen it.
+    "loss-missed": Bug("progress", ("operator",), (LOSS,)),
+    # It deletes a worker on the word of a cached list.
+    "stale-view": Bug("exactly-once", ("operator",), ("rewind",)),
 }
 FAULTS = ("kill-before", "kill-after", "sigterm", "reject=403", "reject=500", "lost-reply", "already-exists")
 OPERATOR_FAULTS = ("conflict", "throttle", "fail-read", "outage=1", "recreate", "add-finalizer")
+LIFE_FAULTS = ("tidy", "rewind", "recreate+rewind", LOSS)
 # Some of these fixed names look random.
 STEMS = (
     *("settings", "web-https", "k8sconf", "s3creds", "wl-pi-48213", "x7k2p", "cfg-9f86d081", "shard-0"),
@@ -125,7 +139,8 @@ def describe(seed, mended=False):
         return part(kinds, place=place, is_determined=True, suffix=suffix, has_job_name=True, **fields)
 
     # The roots. What is cluster-scoped can own objects anywhere.
-    is_wide = chance(0.08) and theme not in ("wrong-scope", "wide-rollback") and not has_bystander
+    needs_namespace = theme in ("wrong-scope", "wide-rollback", "finalizer-creates")
+    is_wide = chance(0.08) and not needs_namespace and not has_bystander
     if is_operator:
         roots = []
     elif is_wide:
@@ -140,6 +155,7 @@ def describe(seed, mended=False):
 
     # What the roots own, the workload first.
     driver = roots[0] if root_kinds in (["Pod"], ["Job"]) else part(["Pod", "Pod", "Job"])
+    driver["kind"] = "Pod" if theme == "loss-missed" else driver["kind"]
     owned = [part(others(PASSIVE)) for _ in range(draw.randint(0, 1 if is_operator or bug.victims else 2))]
     if is_wide:
         owned.append(elsewhere("other"))
@@ -147,7 +163,9 @@ def describe(seed, mended=False):
         each["is_filled_later"] = each["kind"] in DATA and chance(0.2)
     owned += [] if driver in roots else [driver]
     draw.shuffle(owned)
-    has_finalizer = is_operator and (chance(0.25) or "finalizer" in (theme or ""))
+    has_finalizer = is_operator and (
+        chance(0.25) or "finalizer" in (theme or "") or theme == "made-while-deleted"
+    )
     if has_finalizer and (chance(0.5) or theme in ("stuck-finalizer", "late-finalizer")):
         owned.insert(0, elsewhere(draw.choice(["cluster", "cluster", "other"]), is_finalized=True))
 
@@ -188,11 +206,14 @@ def describe(seed, mended=False):
     is_late = any(each["when"] == "late" for each in owned)
     borrows = draw.choice(["ConfigMap", "ConfigMap", "Node"]) if theme == "left-changed" else None
     watches = "all" if is_wide else draw.choice(["own"] * 5 + ["all", "default"])
+    watches = "own" if theme == "finalizer-creates" else watches
     faults = [draw.choice(bug.faults or FAULTS)]
     if not is_faulty and chance(0.5):
         faults = [draw.choice(FAULTS + (OPERATOR_FAULTS if is_operator else ("throttle",)))]
     if faults == ["already-exists"] and all(each["suffix"] == "generateName" for each in roots + owned):
         faults = ["conflict" if is_operator else "lost-reply"]  # the server picks a name that is free
+    if is_operator and not is_faulty and chance(0.25):
+        faults = [draw.choice(LIFE_FAULTS if driver["kind"] == "Pod" else LIFE_FAULTS[:-1])]
     return {
         "seed": seed,
         "style": style,
@@ -222,7 +243,12 @@ def describe(seed, mended=False):
         "has_heartbeat": chance(0.12),
         "stamps_status": chance(0.5),
         "names_driver": chance(0.4),
-        "is_ended": driver["kind"] == "Pod" and not is_late and chance(0.12),
+        "is_ended": LOSS in faults or (driver["kind"] == "Pod" and not is_late and chance(0.12)),
+        "is_resized": is_operator and (theme in ("size-noted-first", "stale-view") or chance(0.15)),
+        "lists_cached": theme == "stale-view" or "rewind" in faults[0] or chance(0.3),
+        "deletion": draw.choice(
+            [None] * 8 + ["foreground"] + ["namespace"] * (watches == "own" and not is_wide)
+        ),
     }
 
 
@@ -248,6 +274,8 @@ def write(plan, folder):
     if plan["style"] == "operator":
         metadata = {"name": "pi"} | ({"namespace": "default"} if plan["watches"] == "default" else {})
         task = {"apiVersion": "generated.example.com/v1", "kind": plan["task_kind"], "metadata": metadata}
+        job |= {"update": save("larger.json", task | {"spec": {"workers": 1}})} if plan["is_resized"] else {}
+        job |= {"delete": plan["deletion"]} if plan["deletion"] and not plan["bug"] else {}
         job |= {"crd": save("crd.json", _definition(plan)), "apply": save("task.json", task)}
         job |= {"roles": {"driver": f"part={plan['driver']}"}} if plan["is_ended"] else {}
     elif plan["root_kinds"] != ["Pod"] or sum(part["when"] == "root" for part in plan["parts"]) > 1:

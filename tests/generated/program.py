@@ -7,6 +7,7 @@ Without a bug it is correct, because it keeps to these rules:
 - It looks before it creates, also when it retries. An object with a random name is found by its label.
 - Writes run in parallel only for names that the job determines, so a write in flight makes no duplicate.
 - It retries a failed request, or deletes its roots before it reports a failure.
+- An operator acts only on a task that it has just read afresh, and makes nothing for one that has ended.
 Each `BUG ==` breaks one rule, for the part that is marked as the victim.
 """
 
@@ -38,6 +39,8 @@ VERSIONS = {
     "ClusterRole": "rbac.authorization.k8s.io/v1",
     PLAN["task_kind"]: "generated.example.com/v1",
 }
+DRIVER = next(part for part in PLAN["parts"] if part["stem"] == PLAN["driver"])
+CACHED = "0" if PLAN["lists_cached"] else ""
 local = threading.local()
 done = set()  # what this process has done, which a restart forgets
 
@@ -94,8 +97,10 @@ def path_of(found):
     return path(found["kind"], found["metadata"].get("namespace"), found["metadata"]["name"])
 
 
-def listed(kind, namespace, selector=""):
-    items = call("GET", f"{path(kind, namespace)}?labelSelector={selector}")["items"]
+def listed(kind, namespace, selector="", version=""):
+    items = call("GET", f"{path(kind, namespace)}?labelSelector={selector}&resourceVersion={version}")[
+        "items"
+    ]
     return [item | {"kind": kind} for item in items]
 
 
@@ -363,19 +368,61 @@ def report(task, **fields):
     if any(task.get("status", {}).get(name) != value for name, value in fields.items()):
         fields |= {"updated": now()} if PLAN["stamps_status"] else {}
         version = {"resourceVersion": task["metadata"]["resourceVersion"]}
-        call("PATCH", f"{path_of(task)}/status", {"metadata": version, "status": fields})
+        return call("PATCH", f"{path_of(task)}/status", {"metadata": version, "status": fields})
+    return task
 
 
 def finalize(task, name, key):
     finalizers = task["metadata"].get("finalizers", [])
     if FINALIZER not in finalizers:
         return
+    if BUG == "made-while-deleted":
+        time.sleep(PLAN["delay"])
+        ensure(DRIVER, name, key, task)
+    if BUG == "finalizer-creates":
+        ensure(extra("ConfigMap", "farewell"), name, key, task)
     for part in (part for part in PLAN["parts"] if part["is_finalized"]):
         if found := find(part, name, key):
             delete(found)
         elif BUG == "stuck-finalizer":
             raise Refused(404, f"cannot delete {part['stem']}")
     set_finalizers(task, [] if BUG == "lost-finalizer" else [f for f in finalizers if f != FINALIZER])
+
+
+def extra(kind, stem):
+    """A plain part that the description does not have."""
+    fields = {
+        "kind": kind,
+        "stem": stem,
+        "suffix": "none",
+        "varying": "none",
+        "pause": 0,
+        "has_job_name": True,
+    }
+    return DRIVER | fields | {"is_determined": True, "is_victim": False}
+
+
+def resize(task, name, key):
+    """An update adds a worker, and changes a setting."""
+    size, worker = task.get("spec", {}).get("workers", 0), extra("Pod", "worker")
+    settings = ensure(extra("ConfigMap", "size"), name, key, task)
+    is_new = task.get("status", {}).get("workers") != size
+    if BUG == "size-noted-first":
+        task = report(task, workers=size)
+    if settings["data"]["workers"] != str(size) and (is_new or BUG != "size-noted-first"):
+        call("PATCH", path_of(settings), {"data": {"workers": str(size)}})
+    if size:
+        ensure(worker, name, key, task)
+    elif found := find(worker, name, key):
+        delete(found)
+    return report(task, workers=size)
+
+
+def outcome(driver):
+    status = driver.get("status", {})
+    if any(each["type"] == "Complete" for each in status.get("conditions", ())):
+        return "Succeeded"
+    return status["phase"] if status.get("phase") in ("Succeeded", "Failed") else "Running"
 
 
 def once(work, *arguments):
@@ -387,8 +434,17 @@ def reconcile(task):
     finalizers = task["metadata"].get("finalizers", [])
     if "deletionTimestamp" in task["metadata"]:
         return finalize(task, name, key)
-    if task.get("status", {}).get("phase") in ("Succeeded", "Failed") or ("given up", key) in done:
+    has_ended = task.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    if (has_ended and BUG != "run-once-tidied") or ("given up", key) in done:
         return None
+    if (
+        BUG == "loss-missed"
+        and "status" in task
+        and ("seen", key) not in done
+        and not find(DRIVER, name, key)
+    ):
+        return None
+    done.add(("seen", key))
     if BUG == "late-finalizer":
         ensure_all(parts("start"), name, task, once)
     if PLAN["has_finalizer"] and FINALIZER not in finalizers:
@@ -397,8 +453,8 @@ def reconcile(task):
     if parts("late") and first_time("timer", key):
         threading.Timer(PLAN["delay"], ensure_all, [parts("late"), name, task, retried]).start()
     driver = made[PLAN["driver"]]
-    phase = driver.get("status", {}).get("phase")
-    fields = {"phase": phase if phase in ("Succeeded", "Failed") else "Running"}
+    task = resize(task, name, key) if PLAN["is_resized"] else task
+    fields = {"phase": outcome(driver)}
     fields |= {"driver": driver["metadata"]["name"]} if PLAN["names_driver"] else {}
     fields |= {"heartbeat": int(time.time())} if PLAN["has_heartbeat"] else {}
     return report(task, **fields)
@@ -407,7 +463,7 @@ def reconcile(task):
 def watch(collection, changed):
     while True:
         try:
-            for _ in send(connect(None), "GET", f"{collection}?watch=true"):
+            for _ in send(connect(None), "GET", f"{collection}?watch=true&resourceVersion={CACHED}"):
                 changed.set()
         except (OSError, http.client.HTTPException) as error:
             print(error, file=sys.stderr)
@@ -423,11 +479,14 @@ def operator():
     if not PLAN["polls"]:
         background(watch, path(kind, scope), changed)
         background(watch, path("Pod", NAMESPACE), changed)
+        if DRIVER["kind"] == "Job":
+            background(watch, path("Job", NAMESPACE), changed)
     while True:
         changed.clear()
-        for task in retried(listed, kind, scope):
+        for task in retried(listed, kind, scope, "", CACHED):
             try:
-                reconcile(task)
+                if fresh := unless_gone("GET", path_of(task)) if CACHED and BUG != "stale-view" else task:
+                    reconcile(fresh)
             except Refused as error:
                 print(error, file=sys.stderr)
                 if BUG == "gives-up" or (BUG == "stuck-after-409" and error.code == 409):

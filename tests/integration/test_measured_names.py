@@ -25,6 +25,11 @@ def test_a_name_that_only_a_fault_brings_about_is_measured_too(sweep):
     assert aliases(trials) == {"ConfigMap/report-*"}
 
 
+def test_a_generated_names_prefix_is_measured_though_no_fault_has_a_step(sweep):
+    script = ROOT + 'new v1 ConfigMap "" "" "" "\\"generateName\\":\\"job-$$-\\""'
+    assert aliases(run(sweep, script, "conflict", checks="garbage-collection")) == {"ConfigMap/job-*-*"}
+
+
 def test_contents_are_compared_but_for_what_varies(sweep):
     script = """
     kubectl get configmap settings || { map settings "$root"; NEW=yes; }

@@ -17,7 +17,7 @@ _terminal = threading.Lock()  # one step at a time is animated; the others print
 _thread = threading.local()
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
@@ -38,10 +38,10 @@ class Step:
         self._estimate = seconds
 
     def _elapsed(self) -> str:
-        return _duration(time.monotonic() - self._began)
+        return duration(time.monotonic() - self._began)
 
     def _line(self) -> str:
-        expected = f" of about {_duration(self._estimate)}" if self._estimate else ""
+        expected = f" of about {duration(self._estimate)}" if self._estimate else ""
         return f"{self._title}: {self._detail}{', ' if self._detail else ''}{self._elapsed()}{expected}"
 
     def _show(self, out: TextIO) -> None:
@@ -54,7 +54,7 @@ class Step:
                 finally:
                     _terminal.release()
             else:
-                expected = f" (about {_duration(self._estimate)})" if self._estimate else ""
+                expected = f" (about {duration(self._estimate)})" if self._estimate else ""
                 if not self._only_if_long:
                     print(f"{self._title}{expected} ...", file=out, flush=True)
                 while not self._over.wait(LINE_SECONDS):

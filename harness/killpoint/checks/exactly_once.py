@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
+from killpoint.checks import finalizers
 from killpoint.checks.base import DIFFERING, Cause, Check, Judgement
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
@@ -14,6 +15,8 @@ from killpoint.model import naming, outcomes, owners
 from killpoint.model.history import History
 
 _SIGKILL = 137  # as a container reports it
+_LOOP = 10  # times that a workload is made again, which no race with the collector accounts for
+_WATCH_LAG = 0.5  # seconds by which a watch of the root may trail one of its dependents
 
 
 @dataclass
@@ -28,8 +31,8 @@ class _Tally:
 def _fresh_starts(history: History) -> list[float]:
     """After these moments a subject is right to make its workloads again."""
     # A pass that is under way when an eviction begins still makes workloads, so its end counts too.
-    resets = (*history.of(e.Intervention), *history.of(e.EvictionEnded), *history.of(e.RootReplaced))
-    moments = [event.at for event in resets if not isinstance(event, e.PodCompleted)]
+    moments = [event.at for event in history.of(e.Intervention) if event.allows_rerun]
+    moments += [event.at for event in (*history.of(e.EvictionEnded), *history.of(e.RootReplaced))]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
         ends = (exit for _, exit, failed in history.attempts() if failed)
         moments += [exit.at for exit in ends if exit.code >= 0 and exit.code != _SIGKILL]
@@ -51,6 +54,12 @@ def _is_same_work(agreed: dict[str, str], found: dict[str, str]) -> bool:
     differing = {key.rpartition(".")[2] for key, value in agreed.items() if found.get(key) != value}
     has_labels = agreed.get("labels", "{}") != "{}"
     return bool(agreed) and (differing <= {"labels"} or (has_labels and differing <= {"args", "command"}))
+
+
+def _is_renamed(alias: str, other: str) -> bool:
+    """Whether two names differ only in parts with digits, as a random part or an attempt's number has."""
+    differing = set(naming.parts(alias)) ^ set(naming.parts(other))
+    return all(any(map(str.isdigit, part)) or not part.isalpha() for part in differing)
 
 
 def _counted_as(history: History, uid: str) -> str:
@@ -116,7 +125,10 @@ def _judge(judgement: Judgement) -> None:
     if not most:
         return judgement.skip("the clean runs agree on no workload that the subject makes")
     if any(set(edit.patch) - {"metadata"} for edit in history.of(e.Edited)):
-        return judgement.skip("a fault changed what the job asks for")
+        counted = [control.most or {} for control in history.controls]
+        if not counted:
+            return judgement.skip("a fault changed what the job asks for")
+        most = {alias: max(each.get(alias, 0) for each in (most, *counted)) for alias in counted[0]}
 
     found: dict[str, tuple[str, list[Object]]] = {}
     for (alias, _), tally in _tallies(history).items():
@@ -127,7 +139,7 @@ def _judge(judgement: Judgement) -> None:
             found.setdefault(alias, ("ran-twice", list(tally.ran.values())))
     # Whatever happened in between, an attempt's leftovers must not run beside the next one's.
     made = history.made()
-    for mark in history.marks(e.SETTLED, e.FINISHED):
+    for mark in history.compared_marks():
         state = history.state(mark.seen)
         alive: dict[str, list[Object]] = defaultdict(list)
         for uid in (made.keys() & state.keys()) - owners.Graph(history, state).doomed():
@@ -146,7 +158,69 @@ def _judge(judgement: Judgement) -> None:
         how = "existed at once" if cause == "surplus" else "ran, one after another"
         message = f"{len(all_of)} of them {how}: {names}. The clean run has {most[alias]}."
         judgement.fail(all_of[-1], cause, message, alias=alias)
-    return None
+    _after_end(judgement)
+    return _during_deletion(judgement)
+
+
+def _made_again(history: History, since: float, until: float) -> list[tuple[e.Request, Object]]:
+    """The workloads made in that time that do the work of one from before it."""
+    lives = history.lives()
+    made = [(request, lives[uid][0].object) for uid, request in history.made().items() if uid in lives]
+    workloads = [
+        (r, obj) for r, obj in made if objects.is_workload(obj) and not history.plays(obj, "placeholders")
+    ]
+    earlier = {naming.base(request.alias): program(obj) for request, obj in workloads if request.at <= since}
+
+    def is_again(request: e.Request, obj: Object) -> bool:
+        if (alias := naming.base(request.alias)) in earlier:
+            return _is_same_work(earlier[alias], program(obj))
+        return any(
+            _is_renamed(alias, other) and _is_same_work(earlier[other], program(obj)) for other in earlier
+        )
+
+    return [
+        (request, obj) for request, obj in workloads if since < request.at <= until and is_again(request, obj)
+    ]
+
+
+def _after_end(judgement: Judgement) -> None:
+    history = judgement.history
+    if (finished := history.mark(e.FINISHED)) and (tidied := history.mark(e.TIDIED)):
+        for request, obj in _made_again(history, finished.at, tidied.at)[:1]:
+            when = "after a restart" if request.at > history.starts[-1].at else "once it had been tidied away"
+            judgement.fail(obj, "ran-after-end", f"The job had ended, and it was made again {when}.")
+
+
+def _during_deletion(judgement: Judgement) -> None:
+    """The collector deletes a root's dependents first, and an operator has to let them go."""
+    history = judgement.history
+    for deletion in (each for each in history.of(e.Deleted) if each.foreground):
+        going = [v for v in history.all_lives()[deletion.uid] if v.deleted or objects.terminating(v.object)]
+        until = going[-1].at if going and going[-1].deleted else float("inf")
+        again = _made_again(history, deletion.at, until)
+        for request, obj in again:
+            if len(again) >= _LOOP or _is_deliberate(history, deletion, going, request):
+                root = objects.label(going[0].object)
+                message = f"{root} was being deleted in the foreground, and the subject made it again."
+                judgement.fail(obj, "ran-during-deletion", message)
+                break
+        else:
+            judgement.notes += [
+                f"{objects.label(obj)} was made again in a race with its root's deletion"
+                for _, obj in again[:1]
+            ]
+
+
+def _is_deliberate(history: History, deletion: e.Deleted, going: list[e.Version], create: e.Request) -> bool:
+    """Whether the subject held the root by a finalizer, and must have known of its deletion."""
+    if not any(finalizers.owed(version.object) for version in [v for v in going if v.at <= create.at][-1:]):
+        return False
+    kind, since = going[0].object["kind"], max(deletion.at, going[0].at)
+    reads = (r for r in history.requests if r.reads_objects and r.kind == kind and r.code == 200)
+    has_read = any(deletion.at < read.at < create.at and not read.allows_stale for read in reads)
+    is_misled = any((history.of(e.WatchesDisrupted), history.of(e.Rewound)))
+    was_at_rest = any(mark.at < deletion.at for mark in history.of(e.Mark)) and deletion.planned
+    return has_read or (was_at_rest and not is_misled and create.at - since > _WATCH_LAG)
 
 
 CHECK = Check(
@@ -157,6 +231,13 @@ CHECK = Check(
     causes={
         "surplus": Cause("is made too many times", "Too many existed at once.", (*DIFFERING, "no-owner")),
         "ran-twice": Cause("runs twice", "Too many ran, one after another.", (*DIFFERING, "no-owner")),
+        "ran-after-end": Cause(
+            "runs again after its job has ended",
+            "It is made again once it is tidied away, or after a restart.",
+        ),
+        "ran-during-deletion": Cause(
+            "runs again while its job is being deleted", "It is made again during a foreground deletion."
+        ),
     },
     judge=_judge,
     compares=True,

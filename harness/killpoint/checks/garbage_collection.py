@@ -27,7 +27,8 @@ def _judge(judgement: Judgement) -> None:
         return judgement.inconclusive(reason, unless=_STUCK)
 
     graph = owners.Graph(history, state)
-    if state and graph.doomed() == state.keys():
+    going = graph.doomed() | in_deleted_namespace(history, state)
+    if state and going == state.keys():
         due = objects.label(state[min(state)])
         judgement.inconclusive(f"{due} is due for collection, but was still there", unless=_STUCK)
 
@@ -52,8 +53,16 @@ def _judge(judgement: Judgement) -> None:
 def leaks(history: History, state: State) -> list[Object]:
     """What will never be collected, but for what stays only because its owner does."""
     graph = owners.Graph(history, state)
-    doomed = graph.doomed()
-    return graph.sources([obj for uid, obj in state.items() if uid not in doomed])
+    if in_deleted_namespace(history, state) & set(history.roots):
+        return []  # its operator has yet to be told, and may clean up the rest
+    going = graph.doomed() | in_deleted_namespace(history, state)
+    return graph.sources([obj for uid, obj in state.items() if uid not in going])
+
+
+def in_deleted_namespace(history: History, state: State) -> set[str]:
+    """Of a state at the end of a trial."""
+    home = history.namespace if history.of(e.NamespaceDeleted) else None
+    return {uid for uid, obj in state.items() if objects.namespace(obj) == home}
 
 
 def explain(history: History, graph: owners.Graph, obj: Object) -> tuple[str, str]:

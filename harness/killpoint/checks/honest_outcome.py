@@ -7,7 +7,7 @@ from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, M
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import contents, end_states, outcomes, owners
-from killpoint.model.events import FINISHED, SETTLED, Mark
+from killpoint.model.events import FINISHED, SETTLED, TIDIED, FinishBegan, Mark, Tidied, is_compared
 from killpoint.model.history import Attempt, History, State
 
 _GOES_ON, _NEVER_WAS = "reports failure while its job goes on", "reports a success that never was"
@@ -19,9 +19,10 @@ def _judge(judgement: Judgement) -> None:
     if not (settled := history.mark(SETTLED)):
         return judgement.inconclusive("the job never settled")
     if history.job.is_operator:
-        for mark in history.marks(SETTLED, FINISHED):
+        for mark in history.compared_marks():
             _status(judgement, history.state(mark.seen))
             _asked(judgement, mark)
+        _after_tidying(judgement)
         return None if judgement.examined else judgement.skip("the root's status reports no outcome")
 
     for attempt in history.attempts():
@@ -44,7 +45,7 @@ def _said(history: History, outcome: str, status: int) -> str:
 def _success(judgement: Judgement, mark: Mark) -> None:
     history = judgement.history
     wanted = end_states.expected(history, mark.name)
-    if not wanted or end_states.excuse(history, mark.at):
+    if not wanted or end_states.excuse(history, mark.name, mark.at):
         return
     state, said = history.state(mark.seen), f"{_said(history, 'success', 0)} all the same."
     for alias in (missing := end_states.missing(wanted, end_states.made(history, state))):
@@ -94,11 +95,27 @@ def _is_work(obj: Object) -> bool:
 
 def _working_pod(history: History, state: State) -> Object | None:
     """A cluster may be kept after its job, so without a role only pods that are meant to end count."""
-    has_role = history.job.roles.finisher or history.job.roles.driver
-    for pod in owners.Graph(history, state).live_pods():
-        if history.plays(pod, "finisher") if has_role else pod["spec"]["restartPolicy"] != "Always":
-            return pod
-    return None
+    return next((p for p in owners.Graph(history, state).live_pods() if history.plays(p, "finisher")), None)
+
+
+def _means_job(history: History, root: Object) -> bool:
+    """Whether a reported success is the job's. With no role, one that came at the start may mean that."""
+    if history.job.roles.finisher or history.job.roles.driver:
+        return True
+    settled = history.mark(SETTLED) if history.of(FinishBegan) else None
+    at_start = history.state(settled.seen).get(objects.uid(root)) if settled else None
+    return at_start is not None and not outcomes.success(at_start)
+
+
+def _after_tidying(judgement: Judgement) -> None:
+    history = judgement.history
+    for tidied, mark in zip(history.of(Tidied), history.marks(FINISHED, TIDIED)[-1:], strict=False):
+        before = history.state(tidied.seen)
+        for root in history.with_role(history.state(mark.seen), "root"):
+            was = outcomes.success(before.get(objects.uid(root), {}))
+            if was and (said := outcomes.failure(root)):
+                message = f"Its status had {was}. Once its finished pods are gone, it has {said}."
+                judgement.fail(root, "false-failure", message, summary="reports failure after a success")
 
 
 def _status(judgement: Judgement, state: State) -> None:
@@ -110,7 +127,7 @@ def _status(judgement: Judgement, state: State) -> None:
         if (said := outcomes.failure(root)) and (pod := _working_pod(history, own)):
             message = f"Its status has {said}, and {objects.label(pod)} is {objects.phase(pod)}."
             judgement.fail(root, "false-failure", message, summary=_GOES_ON)
-        elif (said := outcomes.success(root)) and (history.job.roles.finisher or history.job.roles.driver):
+        elif (said := outcomes.success(root)) and _means_job(history, root):
             ever = [v.object for life in history.lives().values() for v in life]
             if not any(history.plays(pod, "finisher") and objects.phase(pod) == "Succeeded" for pod in ever):
                 message = f"Its status has {said}, and no pod that ends the job has succeeded."
@@ -137,7 +154,7 @@ def _asked(judgement: Judgement, mark: Mark) -> None:
 
 
 def _outstanding(judgement: Judgement, now: Moment) -> None:
-    if judgement.history.job.is_operator and now.phase in (SETTLED, FINISHED):
+    if judgement.history.job.is_operator and is_compared(now.phase):
         _status(judgement, now.state)
 
 
@@ -147,7 +164,10 @@ CHECK = Check(
     "One that reports success made all that the clean run made.",
     premise="The subject reports something. One that was killed does not.",
     causes={
-        "false-failure": Cause("is left after a reported failure", "It reports failure, and work goes on."),
+        "false-failure": Cause(
+            "is left after a reported failure",
+            "It reports failure while work goes on, or after it has reported success.",
+        ),
         "false-success": Cause(
             "is missing after a reported success",
             "It reports success, and an object is missing or differs, or no pod has succeeded.",

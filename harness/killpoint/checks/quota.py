@@ -29,7 +29,7 @@ def _judge(judgement: Judgement) -> None:
     if not (end := history.mark(e.END)):
         return judgement.inconclusive("the scenario did not run to its end")
 
-    for mark in history.marks(e.SETTLED, e.FINISHED):
+    for mark in history.compared_marks():
         _kept(judgement, history.state(mark.seen), mark.waited)
         _uncounted(judgement, history.state(mark.seen))
     _evictions(judgement)
@@ -47,7 +47,7 @@ def _judge(judgement: Judgement) -> None:
 
 def _outstanding(judgement: Judgement, now: Moment) -> None:
     history = judgement.history
-    if now.phase in (e.SETTLED, e.FINISHED) and (history.schedulers or history.job.roles.placeholders):
+    if e.is_compared(now.phase) and (history.schedulers or history.job.roles.placeholders):
         for obj in idle_holders(history, now.state, or_about_to=True):
             judgement.fail(obj, "kept-after-end", "")
         _uncounted(judgement, now.state)

@@ -28,7 +28,7 @@ def _title(sweep: Sweep) -> str:
 
 
 def show_plan(sweep: Sweep, size: str) -> None:
-    print(f"{_title(sweep)}: {size}\n", end="", flush=True)  # sweeps plan side by side
+    print(terminal.line(f"{_title(sweep)}: {size}") + "\n", end="", flush=True)  # sweeps plan side by side
 
 
 def show_sweep(sweep: Sweep, trials: list[TrialResult]) -> None:

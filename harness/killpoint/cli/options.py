@@ -49,6 +49,10 @@ Load = Annotated[
     Option("--load", metavar="FILE", help="A Python file with checks and faults of your own."),
 ]
 KnownFailures = Annotated[Path | None, Option("--known-failures", metavar="FILE", help="Accepted findings.")]
+FailedFirst = Annotated[
+    bool, Option("--failed-first", help="Begin with the trials that failed in the last run.")
+]
+FailFast = Annotated[bool, Option("--fail-fast", help="Stop at the first failure that is not a known one.")]
 Strict = Annotated[bool, Option("--strict", help="A skip, or a write that was not swept, gives status 3.")]
 
 

@@ -26,6 +26,8 @@ def run(
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
+    failed_first: o.FailedFirst = False,
+    fail_fast: o.FailFast = False,
     shard: Annotated[str | None, Option(metavar="I/N", help="Run one of N parts of the suites.")] = None,
 ) -> None:
     """Run the conformance suites, by default on the reference orchestrator.
@@ -58,6 +60,8 @@ def run(
         known_failures,
         execution.command_line(),
         settings.shard(shard),
+        failed_first=failed_first,
+        fail_fast=fail_fast,
     )
     started = Run(options, chosen)
     started.on_sweep = execution.show_sweep

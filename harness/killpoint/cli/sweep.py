@@ -34,6 +34,15 @@ def sweep(
     apply: Annotated[
         Path | None, Option(metavar="FILE", help="The command is an operator, and this is its workload.")
     ] = None,
+    update: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Applied once the job runs: a further phase to sweep.")
+    ] = None,
+    delete: Annotated[
+        str | None,
+        Option(
+            metavar="A,B", help="How the roots are deleted under faults: background, foreground, namespace."
+        ),
+    ] = None,
     install: Annotated[
         list[Path] | None,
         Option(metavar="PATH", help="The subject is what this manifest, kustomize folder or chart installs."),
@@ -57,7 +66,7 @@ def sweep(
         list[str] | None,
         Option(
             metavar="ROLE=SELECTOR",
-            help="As `roles` in a subject file. An operator's driver is completed and failed.",
+            help="As `roles` in a subject file. It says which pods end an operator's job.",
         ),
     ] = None,
     confirm: Annotated[
@@ -86,6 +95,8 @@ def sweep(
     timeout: o.Timeout = None,
     known_failures: o.KnownFailures = None,
     strict: o.Strict = False,
+    failed_first: o.FailedFirst = False,
+    fail_fast: o.FailFast = False,
 ) -> None:
     """Run a program once, then again with a fault at each of its writes.
 
@@ -98,7 +109,7 @@ def sweep(
     from killpoint.engine import default_sweeps
     from killpoint.engine.run import Options, Run
     from killpoint.install import installation
-    from killpoint.model.job import Job, survivor_list, words
+    from killpoint.model.job import Job, deletion_list, survivor_list, words
 
     extensions.load(load or ())
     named = settings.schedulers(with_)
@@ -113,7 +124,7 @@ def sweep(
         found = [conformance.with_schedulers(job, named)]
     else:
         raise UsageError("give the program to test either after `--`, with --install or with --subject FILE")
-    for option, value in (("--faults", faults), ("--checks", checks)):
+    for option, value in (("--faults", faults), ("--checks", checks), ("--delete", delete)):
         if value is not None and not words(value):
             raise UsageError(f"{option} is empty")
     given: dict[str, object] = {"root": words(",".join(root or ())), "apply": apply and apply.absolute()}
@@ -124,6 +135,8 @@ def sweep(
     try:
         for option, value in (("cleanup", cleanup), ("outcome", outcome)):
             given[option] = shlex.split(value or "")
+        option = "delete"
+        given |= {"delete": deletion_list(words(delete or "")), "update": [*map(Path.absolute, update or ())]}
         option = "survivor"
         survivors = survivor_list(survivor or [])
     except ValueError as error:
@@ -141,17 +154,20 @@ def sweep(
         )
     ]
     sweeps = [each for job in found for each in default_sweeps.sweeps(job, name_job=len(found) > 1)]
-    options = Options(out, named or (), sites.parse(site), jobs, known_failures, execution.command_line())
+    options = Options(
+        out,
+        named or (),
+        sites.parse(site),
+        jobs,
+        known_failures,
+        execution.command_line(),
+        failed_first=failed_first,
+        fail_fast=fail_fast,
+    )
     started = Run(options, found)
     if len(sweeps) > 1:
         started.on_sweep = execution.show_sweep
     started.on_plan = execution.show_plan
-    for job in found:
-        if job.is_operator and not default_sweeps.can_finish(job):
-            started.writer.leave_out(
-                job,
-                "its finish and failure were never reached: --role driver=SELECTOR says which pods to end",
-            )
 
     def work() -> None:
         started.sweep(sweeps)

@@ -20,8 +20,12 @@ def verify(job: Job, site: Site) -> None:
     for command in filter(None, (job.command, job.cleanup, job.outcome)) if not job.image else ():
         executables.find(command[0], job)
     crds(job)
-    for path in filter(None, [*job.setup, job.apply, job.gang]):
+    for path in filter(None, [*job.setup, job.apply, *job.update, job.gang]):
         manifests.read(path, _BLANKS, site.program)
+    if job.update and not job.apply:
+        raise UsageError("--update FILE changes an operator's workload, so it needs --apply FILE")
+    if job.delete and job.cleanup:
+        raise UsageError("--delete and --cleanup both say how the job is removed. Give one of them")
     for command in job.images.values():
         executables.find(command[0], job)
     if job.runs_containers and site.cluster != "local":

@@ -47,6 +47,7 @@ def _placed(entry: JobEntry, folder: Path, **more: object) -> Job:
         "install": [folder / path for path in entry.install],
         "values": [folder / file for file in entry.values],
         "apply": entry.apply and folder / entry.apply,
+        "update": [folder / file for file in entry.update],
         "gang": entry.gang and folder / entry.gang,
         "scheduler_config": {name: folder / file for name, file in entry.scheduler_config.items()},
     }
@@ -80,6 +81,7 @@ class _FileJob(JobEntry):
             "install": self.install,
             "values": self.values,
             "apply": [self.apply],
+            "update": self.update,
             "gang": [self.gang],
             "scheduler-config": list(self.scheduler_config.values()),
         }

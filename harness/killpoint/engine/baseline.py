@@ -100,7 +100,7 @@ def learn(cleans: Sequence[History], controls: Sequence[History] = ()) -> tuple[
     repeated = _recurring([*cleans, *controls])
     churned = {alias for _, verb, _, alias in repeated if verb in ("create", "delete")}
     ends = {}
-    for name in (e.SETTLED, e.FINISHED):
+    for name in dict.fromkeys(mark.name for run in cleans for mark in run.compared_marks()):
         if runs := [run for run in (*cleans, *controls) if run.mark(name)]:
             ends[name] = _end_state(runs, name, repeated, churned, varying)
     counts = [exactly_once.counts(clean) for clean in cleans]
@@ -116,6 +116,13 @@ def learn(cleans: Sequence[History], controls: Sequence[History] = ()) -> tuple[
         changed=_changed([*cleans, *controls]),
         unmended=sorted(reduce(and_, map(_unmended, cleans))),
         deletion_seconds=max(took, default=None),
+        finishers=min(
+            sum(
+                isinstance(each, e.PodCompleted | e.PodFailed) and each.planned
+                for each in clean.of(e.Intervention)
+            )
+            for clean in cleans
+        ),
         is_never_quiet=any(mark.reason == Reason.NEVER_QUIET for mark in marks),
     )
     return learnt, list(dict.fromkeys(varying))
@@ -154,6 +161,8 @@ def _end_state(
         reports=dict(sorted(reports.items())),
         contents={a: _without(contents.agreed(samples[a]), beating[a]) for a in sorted(reduce(and_, had))},
         succeeded=states[0].succeeded if len({state.succeeded for state in states}) == 1 else None,
+        failed=sorted(set().union(*(state.failed for state in states))),
+        meddling=states[0].meddling if all(each.meddling == states[0].meddling for each in states) else None,
     )
 
 

@@ -22,12 +22,12 @@ class CleanRuns:
     def __init__(self, sweep: Sweep, pool: TrialPool, profile: Profile) -> None:
         self._sweep = sweep
         self._pool = pool
-        self._blank = replace(sweep.blank(), profile=profile)
+        self.blank = replace(sweep.blank(), profile=profile)
         self._attempts = 0
         self._controls: list[History] = []
         self.runs: dict[Played, History] = {}  # those that gave an answer, and the first in any case
         self.names = dict(profile.names)
-        self.learnt = self._blank  # the blank history of a trial with faults
+        self.learnt = self.blank  # the blank history of a trial with faults
         self.varying: list[str] = []
         self.unswept: list[str] = []
         self.problems: list[str] = []
@@ -38,23 +38,23 @@ class CleanRuns:
 
     def begin(self) -> Played:
         sweep, pool = self._sweep, self._pool
-        if self._blank.profile.holds and not pool.takes_turns(sweep):  # they are long, so the repeats overlap
+        if self.blank.profile.holds and not pool.takes_turns(sweep):  # they are long, so the repeats overlap
             for attempt in range(_REPEATS + 1):
-                pool.trial(sweep, self._blank, (), attempt)
+                pool.trial(sweep, self.blank, (), attempt)
                 time.sleep(CLOCK_TICK)
-        first = pool.history(sweep, played := pool.first(sweep, self._blank))
+        first = pool.history(sweep, played := pool.first(sweep, self.blank))
         if first.of(e.LeftNamespace):
             pool.keep_apart(sweep)
             return self._begin_again(is_cluster_wide=True)
         takes_leases = sweep.job.is_operator and any(write.kind == "Lease" for write in first.writes())
-        if takes_leases and not self._blank.profile.takes_leases:
+        if takes_leases and not self.blank.profile.takes_leases:
             return self._begin_again(takes_leases=True)
         self.runs[played] = first
         self.measure()
         return played
 
     def _begin_again(self, **known: bool) -> Played:
-        self._blank.profile = self._blank.profile.model_copy(update=known)
+        self.blank.profile = self.blank.profile.model_copy(update=known)
         return self.begin()
 
     def start(self, lingers: Sequence[str] = ()) -> Future[Played]:
@@ -63,7 +63,7 @@ class CleanRuns:
         known = self.learnt.profile.model_copy(update={"names": {}})
         attempt = ("lingers", *lingers) if lingers else self._attempts
         return self._pool.trial(
-            self._sweep, replace(self._blank, profile=known, lingers=list(lingers)), (), attempt
+            self._sweep, replace(self.blank, profile=known, lingers=list(lingers)), (), attempt
         )
 
     def repeat(self, times: int = 0) -> None:
@@ -96,11 +96,11 @@ class CleanRuns:
 
     def measure(self) -> None:
         names = naming.learn([baseline.names_in(run) for run in self.runs.values()])
-        self.names = names if len(self.runs) > 1 else dict(self._blank.profile.names)
+        self.names = names if len(self.runs) > 1 else dict(self.blank.profile.names)
         self.runs = {played: run.renamed(self.names) for played, run in self.runs.items()}
         cleans, controls = list(self.runs.values()), [run.renamed(self.names) for run in self._controls]
         plan, unswept = baseline.steps(cleans)
         learnt, varying = baseline.learn(cleans, controls)
         if not self._controls:  # a control is meant to differ
             self.varying, self.unswept = varying, list(map(str, unswept))
-        self.learnt = replace(self._blank, profile=baseline.profile(cleans), plan=plan, baseline=learnt)
+        self.learnt = replace(self.blank, profile=baseline.profile(cleans), plan=plan, baseline=learnt)

@@ -1,6 +1,8 @@
 """The sweeps that `killpoint sweep` makes of a job: its own faults, and the checks that apply to it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from killpoint import checks, faults
 from killpoint.base.errors import UsageError
@@ -9,8 +11,12 @@ from killpoint.engine import plan
 from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
 from killpoint.faults.kills import KillBefore
-from killpoint.model.job import Job
+from killpoint.faults.rewind import Rewind
+from killpoint.faults.rivals import Recreate
+from killpoint.model.job import BACKGROUND, DELETIONS, Job
+from killpoint.results.known import PLAIN_LIVES
 from killpoint.scenarios import catalog
+from killpoint.trial.trial import Scenario
 
 
 def _checks(job: Job) -> list[Check]:
@@ -21,16 +27,48 @@ def _checks(job: Job) -> list[Check]:
     return named or [check for check in map(checks.named, checks.BUILT_IN) if check.applies(job)]
 
 
-def _both_ways(chains: list[Chain]) -> list[Chain]:
-    """An operator comes back from a kill to find its root there, or gone."""
-    kills = [fault for (fault,) in plan.singles(chains) if isinstance(fault, KillBefore)]
-    return list(
-        dict.fromkeys([*chains, *((replace(kill, deletes_root=True, implied=True),) for kill in kills)])
-    )
+def _for_operator(chains: list[Chain]) -> list[Chain]:
+    """It comes back from a kill to find its root there or gone, and to a view of the root before this one."""
+    alone = [fault for (fault,) in plan.singles(chains)]
+    more: list[Chain] = [(replace(f, deletes_root=True),) for f in alone if isinstance(f, KillBefore)]
+    more += [(a, b) for a, b in product(alone, alone) if isinstance(a, Recreate) and isinstance(b, Rewind)]
+    return list(dict.fromkeys([*chains, *map(_implied, more)]))
 
 
-def can_finish(job: Job) -> bool:
-    return bool(job.roles.finisher or job.roles.driver)
+def _implied(chain: Chain) -> Chain:
+    return tuple(replace(fault, implied=True) for fault in chain)
+
+
+def _life(main: Sweep, *, has_all: bool) -> Iterator[Sweep]:
+    """A job's plain life, and an operator's other ways through it."""
+    job, chains = main.job, main.faults
+    ways = job.delete or [BACKGROUND]
+    lead = catalog.LIVES[ways[0], job.rerun]
+
+    def other(scenario: Scenario, faults: Sequence[Chain] = (), where: str = "after-start") -> Sweep:
+        prefix = main.prefix + ("" if scenario.name in PLAIN_LIVES else f"{scenario.name}.")
+        builds_on = "" if scenario is lead else lead.name
+        return replace(
+            main, scenario=scenario, faults=faults, where=where, prefix=prefix, builds_on=builds_on
+        )
+
+    yield from (other(catalog.LIVES[way, job.rerun], chains, "everywhere") for way in ways)
+    if not job.is_operator:
+        return
+    # These share their start with the first, and number their steps in their own way.
+    later = [chain for chain in chains if all(fault.step is None for fault in chain)]
+    later = [chain for chain in later if any(fault.when != "list" for fault in chain)]
+    if later or job.roles.finisher or job.roles.driver:
+        yield from (other(ending, later) for ending in (catalog.COMPLETES, catalog.FAILS))
+    if has_all and not job.update:
+        yield from (other(edited, later) for edited in (catalog.SUSPENDED, catalog.RESIZED))
+    # Whoever names the step of every fault wants those trials and no others.
+    if any(not (fault.step or fault.wanted) for chain in later for fault in chain):
+        if {"exactly-once", "honest-outcome"} & set(main.checks):
+            yield replace(other(catalog.TIDIED_AWAY), builds_on=catalog.COMPLETES.name, lingers=False)
+        if {"exactly-once", "finalizers", "garbage-collection"} & set(main.checks) and not job.cleanup:
+            unswept = (catalog.LIVES[way, job.rerun] for way in DELETIONS if way not in ways)
+            yield from (replace(other(scenario), lingers=False) for scenario in unswept)
 
 
 def sweeps(job: Job, *, name_job: bool, suite: str = "sweep") -> list[Sweep]:
@@ -45,22 +83,15 @@ def sweeps(job: Job, *, name_job: bool, suite: str = "sweep") -> list[Sweep]:
             raise UsageError(f"{fault.spec} needs {needed}")
     prefix = f"{job.name}." if name_job else ""
 
-    found = []
+    found: list[Sweep] = []
     own = [check for check in chosen if check.scenario and job.has(check.needs)]
     judged = [check.name for check in chosen if check.judges_life(job)]
     if set(judged) - {check.name for check in own}:  # one with a scenario of its own only rides along
-        life = catalog.RERUN if job.rerun else catalog.LIFECYCLE
-        chains = _both_ways(chains) if job.is_operator else chains
-        if job.is_operator and can_finish(job):  # a write that is named may come only when the job ends
-            chains = [tuple(replace(f, implied=f.implied or bool(f.wanted)) for f in c) for c in chains]
-        found.append(Sweep(suite, job, life, chains, judged, prefix=prefix, depth=job.depth))
-        # These share their start with the first, and number their steps in their own way.
-        later = [tuple(replace(f, implied=True) for f in c) for c in chains if all(f.step is None for f in c)]
-        later = [chain for chain in later if any(fault.when != "list" for fault in chain)]
-        for ending in (catalog.COMPLETES, catalog.FAILS) if job.is_operator and can_finish(job) else ():
-            found.append(
-                Sweep(suite, job, ending, later, judged, "after-start", f"{prefix}{ending.name}.", job.depth)
-            )
+        chains = _for_operator(chains) if job.is_operator else chains
+        main = Sweep(
+            suite, job, catalog.LIFECYCLE, chains, judged, prefix=prefix, depth=job.depth, shares_faults=True
+        )
+        found += _life(main, has_all="all" in specs)
     # A client that is dead for good cannot be asked to release a gang or keep a flavor.
     chains = faults.parse(specs, basic=True) if job.is_operator or job.rerun else []
     for check in own:

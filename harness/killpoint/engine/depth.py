@@ -60,7 +60,7 @@ def go_deeper(
             met.add(step.key)
     new = len(blank.plan) - len(learnt.plan)
     announce(f"{count(new, 'step')} behind a first fault, so {count(len(deeper), 'more trial')}")
-    trials.entries.extend(trials.play(deeper, blank))
+    trials.add(trials.play(deeper, blank), deeper, lambda _: None)
     return further
 
 
@@ -88,5 +88,5 @@ def _shorten(trials: SweepTrials, entry: Entry, wanted: set[Cause]) -> None:
             if part not in done and not (part[0].step and steps[part[0].step - 1].behind)
         ]
         if enough := [each for each in trials.play(parts, entry.blank) if causes(each.result) & wanted]:
-            return trials.entries.append(enough[0])
+            return trials.entries.append(min(enough, key=lambda each: parts.index(each.chain)))
     return None

@@ -19,7 +19,7 @@ def run(
     violations = [v for entry in trials.entries if entry.chain for v in entry.result.violations]
     if any(CHECKS[violation.check].compares for violation in violations):
         clean.look_closer(lingered.values())
-    names = clean.names | further
+    names = clean.names | trials.names | further
     for entry in (entry for entry in trials.entries if entry.result.violations):
         names |= _names_of_blamed(trials, entry, names)
     if names != before.profile.names or clean.learnt.baseline != before.baseline:
@@ -29,13 +29,14 @@ def run(
         result = trials.judge((), played)
         seen = set().union(*(causes(entry.result) for entry in trials.entries if not entry.chain))
         if causes(result) - seen:  # the clean run does not fail every time
-            trials.entries.insert(1, Entry((), result, trials.sweep.blank()))
+            trials.entries.insert(1, Entry((), result, clean.blank))
 
 
 def _names_of_blamed(trials: SweepTrials, entry: Entry, names: naming.Names) -> naming.Names:
     """Where no clean run had a name like an object's, the trial is played again to see what stays of it."""
     history = trials.history(entry.result.history)
     blamed = {naming.plain(v.kind, v.name, history.namespace) for v in entry.result.violations}
+    blamed |= {naming.base(v.alias) for v in entry.result.violations}  # a generateName can be random too
     if all(naming.pattern_of(names, name) for name in blamed.intersection(baseline.names_in(history))):
         return {}
     time.sleep(max(0, CLOCK_TICK - history.seconds))

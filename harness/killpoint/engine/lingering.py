@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from itertools import product
 
-from killpoint.engine import plan
+from killpoint.engine import controls, plan
 from killpoint.engine.clean_runs import CleanRuns
 from killpoint.engine.pool import Played, TrialPool
 from killpoint.engine.sweep import Sweep
@@ -33,15 +33,24 @@ class Lingering:
     def _choose_phases(self) -> Sequence[str]:
         sweep, first, times = self._sweep, self._clean.first, self._sweep.job.times
         has_exited = any(mark.reason == Reason.EXITED for mark in first.of(e.Mark)[:1])
-        if has_exited or first.profile.holds or not sweep.job.has_program or times.patience <= times.settle:
+        if has_exited or first.profile.holds or times.patience <= times.settle:
+            return ()
+        if not (sweep.lingers and sweep.job.has_program):
             return ()
         if self._pool.takes_turns(sweep) and e.SETTLED not in sweep.scenario.life:
             return ()  # each would keep all others waiting
-        return sweep.scenario.life or (e.END,)
+        return [m.name for m in first.of(e.Mark) if e.phase_kind(m.name) in sweep.scenario.life] or [e.END]
+
+    @property
+    def seconds(self) -> float:
+        return self._sweep.job.times.patience if self._phases else 0
 
     def start(self, chains: Sequence[Chain]) -> None:
         """The pool plays each trial once, so those chosen here linger when the sweep asks for them."""
         phases = self._phases
+        chains = [
+            chain for chain in chains if not controls.chains(chain, self._clean.learnt)
+        ]  # those come later
 
         def play(chain: Chain, lingers: Sequence[str], attempt: object = 0) -> None:
             blank = replace(self._clean.learnt, lingers=list(lingers))

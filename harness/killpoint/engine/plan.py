@@ -9,14 +9,16 @@ from killpoint.base.errors import UsageError
 from killpoint.checks.flavor_persistence import admission
 from killpoint.faults import Chain, Fault, Place
 from killpoint.faults.edits import Edit, RemoveLabel
+from killpoint.faults.kills import KillAfter, KillBefore
 from killpoint.faults.replies import Reject
 from killpoint.faults.rivals import Evict
 from killpoint.kube import objects
-from killpoint.model.events import Request
+from killpoint.model.events import Intervention, Mark, Request
 from killpoint.model.history import History
 from killpoint.model.steps import Step
 
 _MORE_TIMES = 3  # a retry loop would otherwise give new steps without end
+_STRAIGHT = 2.0  # seconds
 _REFUSAL = Reject(503, 2)  # it outlasts the quick retries of one pass
 
 
@@ -117,6 +119,34 @@ def lingering(chains: Sequence[Chain], most: int) -> list[Chain]:
     stride = math.ceil(len(restarts) / math.ceil(most * 2 / 3)) or 1
     in_turn = (chain for round in itertools.zip_longest(*by_spec.values()) for chain in round if chain)
     return [*restarts[::stride], *in_turn][:most]
+
+
+def same_kills(chains: Sequence[Chain], cleans: Sequence[History]) -> dict[Chain, Chain]:
+    """By each kill after a step, the kill before the next, where a client that stays dead leaves the same."""
+    job, orders = cleans[0].job, [[step.key for step in clean.steps()] for clean in cleans]
+    # A clean-up command may read what the client has saved between two writes.
+    if job.is_operator or job.cleanup or job.runs_containers or any(order != orders[0] for order in orders):
+        return {}
+    if not all(map(_writes_in_turn, cleans)):
+        return {}
+    found: dict[Chain, Chain] = {}
+    for number in range(1, len(orders[0])):
+        after, before = (KillAfter(step=number),), (KillBefore(step=number + 1),)
+        if after in chains and before in chains and all(_is_uneventful(clean, number) for clean in cleans):
+            found[after] = before
+    return found
+
+
+def _writes_in_turn(clean: History) -> bool:
+    writes = [request for request in clean.requests if request.alias]
+    return all((one.answered_at or math.inf) <= other.at for one, other in itertools.pairwise(writes))
+
+
+def _is_uneventful(clean: History, number: int) -> bool:
+    """Whether the client goes straight from a step to the next, with no wait for the job."""
+    one, other = clean.writes()[number - 1 : number + 1]
+    events = (*clean.of(Intervention), *clean.of(Mark), *clean.exits)
+    return other.at - one.at < _STRAIGHT and not any(one.at < event.at < other.at for event in events)
 
 
 def shares_names(clean: History) -> bool:

@@ -11,7 +11,7 @@ from killpoint.engine import plan
 from killpoint.engine.slots import ClusterLock, Slots
 from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
-from killpoint.model.history import History
+from killpoint.model.history import History, PlannedFault
 from killpoint.results.store import Store
 from killpoint.testbed import own_cluster
 from killpoint.testbed.testbed import Testbed
@@ -20,6 +20,7 @@ from killpoint.trial.trial import Trial
 
 Played = str  # the name of a stored history: thousands of them would not fit in memory
 _WAITING = 64  # trials that have given up their slot, and have yet to end
+_SECONDS_A_VERSION = 0.02  # of processor time in the cluster and in killpoint, as measured on the reference
 
 
 def is_heavy(clean: History) -> bool:
@@ -27,6 +28,12 @@ def is_heavy(clean: History) -> bool:
     if clean.job.runs_containers:  # so is a control plane
         return True
     return bool(clean.requests) and clean.requests[0].at - clean.starts[0].at > 2
+
+
+def _key(sweep: Sweep, blank: History, chain: Chain, attempt: object) -> tuple[object, ...]:
+    steps = tuple(blank.plan[fault.step - 1].key for fault in chain if fault.step)
+    manner = blank.profile.model_dump_json(include={"holds", "is_cluster_wide", "takes_leases"})
+    return sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, manner, attempt
 
 
 class TrialPool:
@@ -59,6 +66,16 @@ class TrialPool:
         is_copy = not (job.has_program or self._testbed.is_hosted(job))  # it sees its own trial's pods alone
         return sweep.crowds(self._testbed) or not (is_copy or self._parallel.get(job.model_dump_json()))
 
+    def estimate(self, sweep: Sweep, clean: History, trials: int) -> float:
+        """About how many seconds some trials take. They wait side by side, and share the cores."""
+        if self.takes_turns(sweep):
+            return trials * clean.seconds
+        start = (
+            clean.requests[0].at - (0 if sweep.job.install else clean.starts[0].at) if clean.requests else 0
+        )
+        work = (2 if sweep.job.has(["returns"]) else 1) * start + _SECONDS_A_VERSION * len(clean.versions)
+        return clean.seconds + trials * work / min(self.width, len(os.sched_getaffinity(0)))
+
     def keep_apart(self, sweep: Sweep) -> None:
         self._parallel[sweep.job.model_dump_json()] = False
 
@@ -76,14 +93,24 @@ class TrialPool:
 
     def trial(self, sweep: Sweep, blank: History, chain: Chain = (), attempt: object = 0) -> Future[Played]:
         """Another `attempt` plays the same trial again."""
-        steps = tuple(blank.plan[fault.step - 1].key for fault in chain if fault.step)
-        manner = blank.profile.model_dump_json(include={"holds", "is_cluster_wide", "takes_leases"})
-        key = (sweep.job.model_dump_json(), sweep.scenario.name, chain, steps, manner, attempt)
+        key = _key(sweep, blank, chain, attempt)
         with self._lock:
             if key not in self._played:
                 threads = self._in_turn if self.takes_turns(sweep) else self._threads
                 self._played[key] = threads.submit(self._play, sweep, blank, chain)
             return self._played[key]
+
+    def share(self, sweep: Sweep, blank: History, chain: Chain, other: Chain) -> Played:
+        """A trial whose history is that of another, which has been played."""
+        played, key = self.trial(sweep, blank, other).result(), _key(sweep, blank, chain, 0)
+        with self._lock:
+            if key not in self._played:
+                faults = [PlannedFault(kind=f.kind, spec=f.spec, step=f.step) for f in chain]
+                copy = replace(self._store.history(played), faults=faults, shares=sweep.trial_id(other))
+                self._played[key] = Future()
+                self._played[key].set_result(self._store.save_history(sweep.trial_id(chain), copy))
+                self.finished += 1
+        return self._played[key].result()
 
     def _play(self, sweep: Sweep, blank: History, chain: Chain) -> Played:
         job = sweep.job.model_dump_json()

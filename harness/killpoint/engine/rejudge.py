@@ -11,16 +11,15 @@ from killpoint.report import write_all
 from killpoint.results import findings, fixed, known, store, verdicts
 from killpoint.results.models import Report, TrialResult
 from killpoint.results.store import Store
-
-_LIFE = ("lifecycle", "rerun", "completes", "fails")
+from killpoint.scenarios.catalog import SCENARIOS
 
 
 def _answers(name: str, trial: TrialResult) -> bool:
     """Whether a trial's history can answer a check that its run left out."""
     check = CHECKS[name]
     if "returns" in check.needs:
-        return trial.scenario == "rerun"
-    return trial.scenario in _LIFE and not check.scenario
+        return trial.scenario.startswith("rerun")
+    return trial.scenario in SCENARIOS and bool(SCENARIOS[trial.scenario].life) and not check.scenario
 
 
 def judge(

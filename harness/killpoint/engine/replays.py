@@ -12,7 +12,7 @@ from killpoint import faults, programs
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
 from killpoint.clusters.site import Site
-from killpoint.engine import baseline, replay_commands
+from killpoint.engine import baseline, controls, replay_commands
 from killpoint.engine.run import Run
 from killpoint.engine.sweep import Sweep
 from killpoint.model.baseline import Baseline, Contents
@@ -95,7 +95,13 @@ def play(run: Run, stored: Stored) -> None:
     blank = replace(old, job=sweep.job)
     is_compared = any(CHECKS[name].compares for name in result.examined)
     if old.baseline and is_compared and any(end.contents for end in old.baseline.ends.values()):
-        blank.baseline = _with_new_digests(run, sweep, old, old.baseline)
+        clean = _play(run, sweep, replace(sweep.blank(), profile=old.profile), ())
+        blank.baseline = _with_new_digests(old.baseline, clean)
+        for_control = replace(blank, controls=[])
+        blank.controls = [
+            _with_new_digests(control, _play(run, sweep, for_control, chain))
+            for control, chain in zip(old.controls, controls.chains(stored.faults, old), strict=False)
+        ]
     name = run.store.save_history(result.id, _play(run, sweep, blank, stored.faults))
     history = run.store.history(name)  # a result quotes its history, so it is judged with its secrets hidden
     run.writer.record(run.judge(history, name, list(result.examined), id=result.id, suite=result.suite))
@@ -106,10 +112,9 @@ def _play(run: Run, sweep: Sweep, blank: History, chain: faults.Chain) -> Histor
         return Trial(testbed, blank, chain).play(sweep.scenario)
 
 
-def _with_new_digests(run: Run, sweep: Sweep, old: History, stored: Baseline) -> Baseline:
-    """The stored digests have another run's key, so one clean run supplies the values that they stand for."""
-    blank = replace(sweep.blank(), profile=old.profile)
-    new, _ = baseline.learn([_play(run, sweep, blank, ())])
+def _with_new_digests(stored: Baseline, again: History) -> Baseline:
+    """The stored digests have another run's key, so one more run supplies the values that they stand for."""
+    new, _ = baseline.learn([again])
     learnt = stored.model_copy(deep=True)
     for mark, end in learnt.ends.items():
         for alias, contents in end.contents.items():

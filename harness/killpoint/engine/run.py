@@ -13,11 +13,12 @@ from pathlib import Path
 from killpoint import schedulers
 from killpoint.actors import containers
 from killpoint.base import progress, redact
-from killpoint.base.errors import ExitStatus, KillpointError, NotInstalled, Unavailable, UsageError
+from killpoint.base.errors import Cancelled, ExitStatus, KillpointError, NotInstalled, Unavailable, UsageError
 from killpoint.base.paths import fixture
 from killpoint.clusters.site import Site
 from killpoint.config import job_inputs
-from killpoint.engine import batches
+from killpoint.engine import batches, fitting
+from killpoint.engine.order import Order
 from killpoint.engine.pool import TrialPool
 from killpoint.engine.report_writer import ReportWriter
 from killpoint.engine.sweep import Sweep
@@ -44,6 +45,8 @@ class Options:
     known_failures: Path | None = None
     command: Sequence[str] = ()  # it reproduces the run
     shard: Shard | None = None
+    failed_first: bool = False
+    fail_fast: bool = False
 
 
 class Run:
@@ -61,6 +64,7 @@ class Run:
         self._schedulers = sorted({name for job in jobs for name in job.scheduler_names})
         self._accepted = known.load(options.known_failures) if options.known_failures else []
         self._known = known.load(fixture("known-upstream.yaml")) + self._accepted
+        self._order = Order(failed_first=options.failed_first, fail_fast=options.fail_fast, out=options.out)
         self.store = Store.create(options.out)
         self.report = Report(
             environment=Environment(cluster=options.site.cluster, killpoint=metadata.version("killpoint")),
@@ -105,7 +109,7 @@ class Run:
         """Run sweeps, in batches of those that can share the cluster as it then is."""
         trials = []
         self._install_built(sweeps)
-        for batch in batches.split(sweeps, self.testbed) if sweeps else ():
+        for batch in batches.split(self._order.arranged(sweeps), self.testbed) if sweeps else ():
             ready = []
             for sweep in batch:
                 try:
@@ -184,7 +188,10 @@ class Run:
         if self._pool is None:
             self._pool = TrialPool(self.testbed, self.store, self.options.parallel)
         pool, trials = self._pool, []
-        runners = [SweepRunner(s, self.testbed, pool, self._known, partial(self.on_plan, s)) for s in sweeps]
+        runners = [
+            SweepRunner(s, self.testbed, pool, self._known, self._order, partial(self.on_plan, s))
+            for s in sweeps
+        ]
         self._runners += runners
         used = ", ".join(dict.fromkeys(s.job.scheduler for s in sweeps)).replace("default", "kube-scheduler")
         before, began = pool.finished, time.monotonic()
@@ -193,7 +200,7 @@ class Run:
             ThreadPoolExecutor(len(sweeps)) as planners,
         ):
             try:
-                futures = [planners.submit(runner.run) for runner in runners]
+                futures = [planners.submit(runner.run, _earlier(runner, runners)) for runner in runners]
                 for runner, future in zip(runners, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
                         self.writer.save_with(r for e in runners for r in list(e.results))
@@ -212,24 +219,15 @@ class Run:
                 self.testbed.cancelled.clear()
                 for result in itertools.chain(*(e.results for e in runners)):  # finished trials are kept
                     self.writer.record(result)
+                if self._order.has_stopped:
+                    raise Cancelled("--fail-fast stopped the run at its first failure") from None
                 raise
-        trials += self._never_placed(runners)
+        for sweep, skipped, remark in fitting.never_placed([runner.fitting for runner in runners]):
+            trials += map(self.writer.record, skipped)
+            if remark:
+                self.writer.leave_out(sweep.job, remark)
         self.writer.save()
         return trials
-
-    def _never_placed(self, runners: Sequence[SweepRunner]) -> list[TrialResult]:
-        """A skip for each write that was named, and that no phase of its job has."""
-        placed = {(e.sweep.job.name, spec) for e in runners for spec, is_in in e.named_steps.items() if is_in}
-        wanted = {(e.sweep.job.name, spec): e.sweep for e in reversed(runners) for spec in e.named_steps}
-        return [
-            self.writer.record(
-                verdicts.skipped(
-                    s.job, f"{spec} fits no step of the clean run", id=s.prefix + spec, suite=s.suite
-                )
-            )
-            for (job, spec), s in wanted.items()
-            if (job, spec) not in placed
-        ]
 
     def confirm(self, times: int) -> None:
         """Play each finding's first trial again, for its rate. If it is a race there, try its last too."""
@@ -289,6 +287,12 @@ class Run:
             with contextlib.suppress(KillpointError):  # a cluster that is down has none to give
                 for name, log in self.testbed.cluster.logs().items():
                     self.store.write(f"logs/{name}.log", redact.text(log))
+
+
+def _earlier(runner: SweepRunner, runners: Sequence[SweepRunner]) -> SweepRunner | None:
+    own = runner.sweep
+    wanted = own.job, own.suite, own.builds_on
+    return next((r for r in runners if (r.sweep.job, r.sweep.suite, r.sweep.scenario.name) == wanted), None)
 
 
 def _with_configs(site: Site, jobs: Sequence[Job]) -> Site:

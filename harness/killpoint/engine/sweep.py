@@ -21,6 +21,9 @@ class Sweep:
     prefix: str = ""  # of its trials' ids
     depth: int = 1
     named: Sequence[str] = ()  # checks that the user asked for, beside the job's own
+    builds_on: str = ""  # the scenario of another of the job's sweeps, whose clean run it starts from
+    shares_faults: bool = False  # with the job's other sweeps, so a fault has to fit only one of them
+    lingers: bool = True  # a few of its trials are watched for --patience
 
     def blank(self) -> History:
         """A history in which nothing has happened yet, and nothing is known of the subject."""

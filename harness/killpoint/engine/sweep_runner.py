@@ -1,23 +1,27 @@
 """Works through one sweep: the clean runs, a fault at each step, then the steps behind those faults."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
 
-from killpoint.engine import depth, double_check, plan
+from killpoint.base.progress import duration
+from killpoint.checks import CHECKS
+from killpoint.engine import controls, depth, double_check, plan
 from killpoint.engine.clean_runs import CleanRuns
+from killpoint.engine.fitting import Fitting
 from killpoint.engine.lingering import Lingering
+from killpoint.engine.order import Order
 from killpoint.engine.pool import TrialPool
 from killpoint.engine.sweep import Sweep
 from killpoint.engine.sweep_trials import Cause, Entry, SweepTrials, causes
-from killpoint.faults import Chain, Place
 from killpoint.model import events as e
 from killpoint.model.baseline import Profile
+from killpoint.model.history import History
 from killpoint.model.waiting import Hold
-from killpoint.report.text import count
-from killpoint.results import known, verdicts
+from killpoint.report.text import count, title
+from killpoint.results import known
 from killpoint.results.models import TrialResult
 from killpoint.testbed.testbed import Testbed
-
-_PHASES = {"completes": "finish", "fails": "failure"}
 
 
 class SweepRunner:
@@ -29,62 +33,100 @@ class SweepRunner:
         testbed: Testbed,
         pool: TrialPool,
         accepted: Sequence[known.Known],
+        order: Order,
         announce: Callable[[str], None],
     ) -> None:
         self.sweep = sweep
+        self.fitting = Fitting(sweep)
         self.unswept: list[str] = []
-        self.named_steps: dict[str, bool] = {}  # by fault, whether this of the job's sweeps has its write
+        # For the sweeps that build on it: its clean run, and the new one if it starts again.
+        self.first_clean: Future[History | None] = Future()
+        self.later_clean: Future[History | None] = Future()
         self._testbed = testbed
+        self._order = order
         self._announce = announce
+        self._told: set[Cause] = set()
+        self._has_looked_closer = False
         self._trials = SweepTrials(sweep, testbed, pool, accepted)
-        self._skipped: list[TrialResult] = []
         self._clean = CleanRuns(sweep, pool, Profile())
 
     @property
     def unreached(self) -> list[str]:
-        return self._trials.unreached
+        return self.fitting.unreached + self._trials.unreached
 
     @property
     def results(self) -> list[TrialResult]:
         """As they come, so that an interrupted run keeps them."""
         found = [entry.result for entry in self._trials.entries]
-        return found[:1] + self._skipped + found[1:]
+        return found[:1] + self.fitting.skipped + found[1:]
 
-    def run(self) -> None:
-        if holds := self._sweep_once():
-            late = max(hold.seconds for hold in holds.values())
-            self._announce(f"the subject writes late, so the sweep starts again and waits {late:.0f} s")
-            profile = self._clean.learnt.profile.model_copy(update={"holds": holds, "names": {}})
-            self._clean = CleanRuns(self.sweep, self._trials.pool, profile)
-            self._trials.entries, self._trials.unreached, self._skipped = [], [], []
-            self._sweep_once()
+    def run(self, earlier: "SweepRunner | None") -> None:
+        """`earlier` is the runner of the sweep that this one builds on."""
+        try:
+            base = earlier.first_clean.result() if earlier else None
+            holds = self._sweep_once(base, {}, self.first_clean) if base or not earlier else {}
+            if holds:
+                late = max(hold.seconds for hold in holds.values())
+                self._announce(f"the subject writes late, so the sweep starts again and waits {late:.0f} s")
+            _resolve(self.first_clean)
+            later = earlier.later_clean.result() if earlier else None
+            if holds or later:
+                self._sweep_once(later or base, holds, self.later_clean)
+        finally:
+            _resolve(self.first_clean)
+            _resolve(self.later_clean)
 
-    def _sweep_once(self) -> dict[str, Hold]:
+    def _sweep_once(
+        self, base: History | None, holds: dict[str, Hold], published: Future[History | None]
+    ) -> dict[str, Hold]:
         """If a trial sees a late write, it stops, and says how long all have to wait."""
-        sweep, clean, trials = self.sweep, self._clean, self._trials
-        played = clean.begin()
-        if clean.first.of(e.FinishUnreached) and not clean.first.problems:
-            role = "finisher" if sweep.job.roles.finisher else "driver"
-            phase = _PHASES.get(sweep.scenario.name, sweep.scenario.name)
-            self.unreached.append(f"the job's {phase} was never reached: no {role} pod ran")
+        sweep, trials = self.sweep, self._trials
+        trials.entries, trials.unreached, self.fitting = [], [], Fitting(sweep)
+        if base and (reason := sweep.scenario.obstacle(base)):
+            trials.unreached.append(reason)
             return {}
-        trials.entries.append(Entry((), trials.judge((), played), sweep.blank()))
+        known = base.profile if base and not self._clean.runs else self._clean.learnt.profile
+        holds = (base.profile.holds if base else {}) | holds
+        self._clean = clean = CleanRuns(
+            sweep, trials.pool, known.model_copy(update={"holds": holds, "names": {}})
+        )
+        played = clean.begin()
+        if (unreached := clean.first.of(e.Unreached)) and not clean.first.problems:
+            trials.unreached.append(unreached[0].reason)
+            return {}
+        trials.entries.append(Entry((), trials.judge((), played), clean.blank))
+        self._stop_if_failed(trials.entries[0].result)
         if clean.first.problems:  # its steps would not be the job's
             return {}
+        published.set_result(replace(clean.first, profile=clean.learnt.profile))
+        return self._sweep_faults()
 
+    def _sweep_faults(self) -> dict[str, Hold]:
+        sweep, clean, trials = self.sweep, self._clean, self._trials
         lingering = Lingering(sweep, trials.pool, clean)
         if self._needs_repeats():
             clean.repeat()
             double_check.revise(trials, clean.learnt, clean.names)
         visited = plan.places(clean.first, clean.learnt.plan, sweep.where)
-        chains = self._fitting(visited)
+        self.fitting.fit(self._testbed, clean.first, visited, len(clean.learnt.plan))
+        chains = self.fitting.chains
         first = plan.trials(chains, visited, len(clean.learnt.plan))
         first += plan.trials(plan.with_edits(chains), visited, 0) if sweep.depth > 1 else []
-        more = ", and more for the steps that their faults bring about" if sweep.depth > 1 else ""
-        self._announce(f"{count(len(visited), 'step')}, so {count(1 + len(first), 'trial')}{more}")
+        if sweep.faults or not sweep.builds_on:
+            more = ", and more for the steps that their faults bring about" if sweep.depth > 1 else ""
+            time = duration(max(trials.pool.estimate(sweep, clean.first, len(first)), lingering.seconds))
+            self._announce(
+                f"{count(len(visited), 'step')}, so {count(1 + len(first), 'trial')} in about {time}{more}"
+            )
 
-        lingering.start(first)
-        trials.entries.extend(trials.play(list(dict.fromkeys(first)), clean.learnt))
+        first = list(dict.fromkeys(first))
+        failed = [chain for chain in first if self._order.has_failed(sweep, chain)]
+        same = {} if sweep.scenario.rerun else plan.same_kills(first, list(clean.runs.values()))
+        same = {chain: twin for chain, twin in same.items() if twin not in failed}
+        for chain in (chain for chain in failed if not controls.chains(chain, clean.learnt)):
+            trials.pool.trial(sweep, clean.learnt, chain)
+        lingering.start([chain for chain in first if chain not in (*failed, *same.values())])
+        trials.add(trials.play(first, clean.learnt, same), first, self._on_entry)
         lingered, holds = lingering.finish()
         if holds:
             return holds
@@ -92,7 +134,27 @@ class SweepRunner:
         depth.cut_down(trials)
         double_check.run(trials, clean, lingered, names)
         self._note_gaps()
+        self._stop_if_failed(*(entry.result for entry in trials.entries))
         return {}
+
+    def _on_entry(self, entry: Entry) -> None:
+        """A difference from the clean runs is no finding until more of them have been made."""
+        new = [v for v in entry.result.violations if not (v.known or v.follows)]
+        for violation in (v for v in new if not CHECKS[v.check].compares):
+            if (cause := (violation.alias, violation.cause)) not in self._told:
+                self._told.add(cause)
+                self._announce(f"{entry.result.id} fails {violation.check}: {title(violation)}")
+            self._stop_if_failed(entry.result)
+        if new and self._order.fail_fast and not self._has_looked_closer:
+            self._has_looked_closer = True
+            double_check.run(self._trials, self._clean, {}, {})
+            self._stop_if_failed(*(each.result for each in self._trials.entries))
+
+    def _stop_if_failed(self, *results: TrialResult) -> None:
+        if self._order.fail_fast and any(result.outcome == "fail" for result in results):
+            self._order.has_stopped = True
+            self._testbed.cancelled.set()
+            self._testbed.check_cancelled()
 
     def _needs_repeats(self) -> bool:
         sweep, clean = self.sweep, self._clean
@@ -112,41 +174,9 @@ class SweepRunner:
                 f"these writes are not in every clean run, and were not swept: {'; '.join(clean.unswept)}"
             ]
         if clean.varying:
-            self.unreached.append(
+            self._trials.unreached.append(
                 f"these vary between clean runs, and are not compared: {'; '.join(clean.varying)}"
             )
-
-    def _fitting(self, visited: dict[int, Place]) -> list[Chain]:
-        """The sweep's faults, each with its value. One that can go nowhere is named."""
-        sweep, steps = self.sweep, len(self._clean.learnt.plan)
-        is_hosted = self._testbed.is_hosted(sweep.job)
-        chains, unfit = [], []
-        for chain in [
-            variant for given in sweep.faults for variant in plan.variants(self._clean.first, given)
-        ]:
-            spec = "+".join("@".join(filter(None, (fault.spec, fault.wanted))) for fault in chain)
-            if is_hosted:
-                self._skip(chain, f"{spec} needs the proxy, which a scheduler in a pod does not use")
-            elif any(f.exclusive and f.implied for f in chain) and not self._testbed.may_restart(sweep.job):
-                self.unreached.append(f"{spec} is left out of `all`: it needs --restart-schedulers here")
-            else:
-                chains.append(chain)  # it may yet fit a step behind another fault
-                is_placed = bool(plan.trials([chain], visited, steps))
-                if any(fault.wanted and fault.implied for fault in chain):
-                    self.named_steps[spec] = is_placed
-                if is_placed or spec in self.named_steps:
-                    continue
-                if any(fault.implied for fault in chain):
-                    unfit.append(spec)
-                else:
-                    self._skip(chain, f"{spec} fits no step of the clean run")
-        if unfit and sweep.where == "everywhere":
-            self.unreached.append(f"no step of the clean run suits {', '.join(unfit)}")
-        return chains
-
-    def _skip(self, chain: Chain, reason: str) -> None:
-        sweep = self.sweep
-        self._skipped.append(verdicts.skipped(sweep.job, reason, id=sweep.trial_id(chain), suite=sweep.suite))
 
     def confirm(self, result: TrialResult, cause: Cause, times: int) -> int | None:
         """In how many replays of one of its trials a cause shows. None for another sweep's trial."""
@@ -157,3 +187,8 @@ class SweepRunner:
         blank = trials.history(result.history)
         futures = [trials.pool.trial(self.sweep, blank, entry.chain, ("confirm", n)) for n in range(times)]
         return sum(cause in causes(trials.judge(entry.chain, future.result())) for future in futures)
+
+
+def _resolve(clean: Future[History | None]) -> None:
+    if not clean.done():
+        clean.set_result(None)

@@ -58,6 +58,16 @@ class Controls(Stage, Protocol):
 
     def cut_off(self, seconds: float) -> None: ...
 
+    def rewind(self, revision: int) -> None: ...
+
+    def catch_up(self) -> None: ...
+
+    def is_at_rest(self) -> bool: ...
+
+    def await_watches(self) -> None: ...
+
+    def tidy(self) -> None: ...
+
     def targets(self, role: str) -> list[Object]: ...
 
     def current(self, obj: Object) -> Object | None: ...
@@ -124,6 +134,7 @@ class Fault:
     in_all: ClassVar[tuple[str, ...]] = ("",)  # the values with which `--faults all` has it
     basic: ClassVar[tuple[str, ...]] = ()  # further values for `all`, from which any scenario can go on
     exclusive: ClassVar[bool] = False  # it disturbs something that trials share
+    changes_job: ClassVar[bool] = False  # it acts on the job's objects, and not on the subject
     reason: ClassVar[str] = ""  # of its refusal, where the status code does not say it
 
     step: int | None = field(default=None, kw_only=True)
@@ -140,6 +151,11 @@ class Fault:
     @property
     def argument(self) -> str:
         return ""
+
+    @property
+    def needs_control(self) -> bool:
+        """Whether a trial that also has a crash is compared with one that has only this."""
+        return False
 
     def lacks(self, job: Job) -> str | None:
         """What a job would need for this fault, and does not have."""

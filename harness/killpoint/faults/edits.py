@@ -7,6 +7,8 @@ from typing import Self
 from killpoint.faults.base import Controls, Fault, Place, role_named
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
+from killpoint.model import outcomes
+from killpoint.model.events import Tidied
 from killpoint.model.history import History, PlannedFault
 
 
@@ -17,6 +19,7 @@ def _roots(history: History) -> list[Object]:
 @dataclass(frozen=True)
 class _OnRole(Fault):
     usage = "=ROLE"
+    changes_job = True
 
     role: str
 
@@ -27,6 +30,10 @@ class _OnRole(Fault):
     @property
     def argument(self) -> str:
         return self.role
+
+    @property
+    def needs_control(self) -> bool:
+        return (self.kind, self.role) != ("delete", "root")
 
     def fits(self, place: Place) -> bool:
         return bool(place.with_role(self.role))
@@ -117,3 +124,23 @@ class RemoveLabel(_OnRole):
 
     def inject(self, trial: Controls) -> None:
         trial.edit("root", {"metadata": {"labels": {self.key: None}}})
+
+
+@dataclass(frozen=True)
+class Tidy(Fault):
+    """The job's finished pods and Jobs are deleted before the write, as a TTL or the pod collector would."""
+
+    kind = "tidy"
+    changes_job = True
+
+    def fits(self, place: Place) -> bool:
+        return any(
+            outcomes.can_be_tidied(obj) for uid, obj in place.state.items() if uid not in place.history.roots
+        )
+
+    def inject(self, trial: Controls) -> None:
+        trial.tidy()
+
+    @classmethod
+    def no_effect(cls, history: History, planned: PlannedFault) -> str | None:
+        return None if history.of(Tidied) else "nothing had finished"

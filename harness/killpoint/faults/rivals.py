@@ -19,6 +19,7 @@ class Recreate(Fault):
     """An operator's root is deleted and, once it has gone, made again under the same name."""
 
     kind = "recreate"
+    changes_job = True
 
     def fits(self, place: Place) -> bool:
         return place.history.job.is_operator and bool(place.with_role("root"))
@@ -44,6 +45,7 @@ class Evict(Fault):
     """A Workload that needs the whole Kueue queue preempts the job, and leaves once it is admitted."""
 
     kind = "evict"
+    changes_job = True
 
     def lacks(self, job: Job) -> str | None:
         return None if "kueue" in job.scheduler_names else "--with kueue"

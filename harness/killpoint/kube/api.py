@@ -178,9 +178,11 @@ class AsyncApi:
         path = await self.path(obj) + (f"/{subresource}" if subresource else "")
         return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
-    async def delete(self, obj: Object, *, now: bool = False, grace: int | None = None) -> bool:
+    async def delete(
+        self, obj: Object, *, now: bool = False, grace: int | None = None, foreground: bool = False
+    ) -> bool:
         """Delete as kubectl does, and only this UID if `obj` has one. False if it was already gone."""
-        options: Object = {"propagationPolicy": "Background"}
+        options: Object = {"propagationPolicy": "Foreground" if foreground else "Background"}
         if uid := obj["metadata"].get("uid"):
             options["preconditions"] = {"uid": uid}
         if now or grace:

@@ -116,6 +116,15 @@ def is_namespace_default(obj: Object) -> bool:
     }
 
 
+def merge_patch(old: Object, new: Object) -> Object:
+    """The JSON merge patch that makes one of the other."""
+    patch: Object = dict.fromkeys(old.keys() - new.keys())
+    for key, value in ((key, value) for key, value in new.items() if old.get(key) != value):
+        is_mapping = isinstance(value, dict) and isinstance(old.get(key), dict)
+        patch[key] = merge_patch(old[key], value) if is_mapping else value
+    return patch
+
+
 def containers(obj: Object) -> list[Object]:
     """Those of every pod spec that an object holds."""
 

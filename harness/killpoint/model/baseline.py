@@ -36,6 +36,8 @@ class EndState(BaseModel):
     reports: dict[str, str] = {}  # what the root's status said
     contents: dict[str, Contents] = {}
     succeeded: bool | None = None  # what the outcome command said
+    failed: list[str] = []  # the pods of `made` that have failed
+    meddling: list[str] | None = []  # what faults had done to the job. None if the runs differ in that
 
 
 class Baseline(BaseModel):
@@ -48,4 +50,5 @@ class Baseline(BaseModel):
     changed: dict[str, Contents] = {}  # what the clean runs leave changed of each bystander
     unmended: list[tuple[str, str]] = []  # the alias and cause of what stayed wrong in every clean run
     deletion_seconds: float | None = None  # None if the deletion never ended
+    finishers: int = 0  # how many pods were ended to end the job
     is_never_quiet: bool = False

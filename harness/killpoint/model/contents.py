@@ -121,7 +121,7 @@ def differences(wanted: Contents, found: Fields, current: Fields) -> list[tuple[
 
 
 def compare(
-    history: History, wanted: dict[str, Contents], state: dict[str, Object]
+    history: History, wanted: dict[str, Contents], state: dict[str, Object], other: str = "the clean run"
 ) -> Iterator[tuple[str, Object, str]]:
     """For each alias whose contents differ: an object, and a sentence that names the field."""
     left = dict(wanted)
@@ -129,12 +129,12 @@ def compare(
         if alias in left and (differing := differences(left[alias], own, fields(obj, history.namespace))):
             del left[alias]
             more = f" So it is with {len(differing) - 1} more." if len(differing) > 1 else ""
-            yield alias, obj, _described(*differing[0]) + more
+            yield alias, obj, _described(*differing[0], other) + more
 
 
-def _described(path: str, clean: str | None, found: str | None) -> str:
+def _described(path: str, clean: str | None, found: str | None, other: str) -> str:
     if clean is None or found is None:
-        return f"Its field {path} is set {'only here' if clean is None else 'only in the clean run'}."
+        return f"Its field {path} is set {'only here' if clean is None else f'only in {other}'}."
     if is_digest(clean) or is_digest(found):
-        return f"Its field {path} has another value than in the clean run."
-    return f"Its field {path} is {found or 'empty'}, and {clean or 'empty'} in the clean run."
+        return f"Its field {path} has another value than in {other}."
+    return f"Its field {path} is {found or 'empty'}, and {clean or 'empty'} in {other}."

@@ -14,6 +14,16 @@ POD = "pod/"
 
 # Marks that scenarios set and checks read. Each ends the phase of that name.
 SETTLED, FINISHED, RECOVERED, END = "settled", "finished", "recovered", "end"
+UPDATED, TIDIED = "updated", "tidied"  # a second update ends with `updated-2`
+
+
+def phase_kind(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def is_compared(phase: str) -> bool:
+    """Whether the phase ends with a job that has to be as it is in the clean run."""
+    return phase_kind(phase) in (SETTLED, UPDATED, FINISHED)
 
 
 def title(actor: str) -> str:
@@ -46,7 +56,10 @@ class Request(Event):
     code: int | None = None  # the API server's answer; None if it gave none or was not asked
     refused: int | None = None  # what the proxy answered in its place; 0 for a dropped connection
     error: str = ""
+    answered_at: float | None = None  # of a write that can be a step
     conditional: bool = False  # a write that names the version that it means to change
+    allows_stale: bool = False  # a read that an API server may answer from the past
+    is_stale: bool = False  # and that was answered so
     elects_leader: bool = False
     is_upkeep: bool = False  # an installation writes what it keeps for itself
     uid: str = ""
@@ -185,6 +198,8 @@ class OwnerKind(Event):
 class Intervention(_About):
     """The harness did something to one of the job's objects."""
 
+    allows_rerun: ClassVar[bool] = True  # a subject is then right to make its workloads again
+
     seen: int = 0
     planned: bool = False  # it leaves the job comparable with the clean run's
 
@@ -192,6 +207,13 @@ class Intervention(_About):
 class Deleted(Intervention):
     wording = "killpoint deletes {object}"
     type: Literal["deleted"] = "deleted"
+    foreground: bool = False
+
+
+class Tidied(Intervention):
+    wording = "killpoint tidies away {object}, which has finished"
+    allows_rerun = False
+    type: Literal["tidied"] = "tidied"
 
 
 class PodFailed(Intervention):
@@ -201,6 +223,7 @@ class PodFailed(Intervention):
 
 class PodCompleted(Intervention):
     wording = "killpoint completes {object}"
+    allows_rerun = False
     type: Literal["pod-completed"] = "pod-completed"
     planned: bool = True
 
@@ -209,6 +232,16 @@ class Edited(Intervention):
     wording = "killpoint edits {object}"
     type: Literal["edited"] = "edited"
     patch: Object
+    resource_version: str = ""
+
+
+class Updated(Intervention):
+    wording = "killpoint updates {object}: {fields}"
+    allows_rerun = False  # the clean run shows how much of that an update takes
+    type: Literal["updated"] = "updated"
+    planned: bool = True
+    fields: str
+    resource_version: str
 
 
 class EvictionBegan(Intervention):
@@ -261,9 +294,29 @@ class FinishBegan(Event):
     type: Literal["finish-began"] = "finish-began"
 
 
-class FinishUnreached(Event):
-    wording = "no pod runs whose end would end the job"
-    type: Literal["finish-unreached"] = "finish-unreached"
+class NamespaceDeleted(Event):
+    wording = "killpoint deletes the job's namespace"
+    type: Literal["namespace-deleted"] = "namespace-deleted"
+
+
+class Unreached(Event):
+    """This job does not have the phase that its scenario is there for."""
+
+    wording = "{reason}"
+    type: Literal["unreached"] = "unreached"
+    reason: str
+
+
+class Rewound(Event):
+    wording = "its API server now shows the cluster as it was {moment}"
+    type: Literal["rewound"] = "rewound"
+    moment: str
+    resource_version: str
+
+
+class CaughtUp(Event):
+    wording = "that API server catches up"
+    type: Literal["caught-up"] = "caught-up"
 
 
 class FlavorsRead(Event):
@@ -304,9 +357,9 @@ class Slowed(Event):
 
 AnyEvent = Annotated[
     (Request | Version | Start | Exit | Output | Mark | Lingering | FaultFired | Inconclusive | Evidence)
-    | (Root | Given | OutsideOwner | OwnerKind | RootsDeleted | RootReplaced | FinishBegan | FinishUnreached)
+    | (Root | Given | OutsideOwner | OwnerKind | RootsDeleted | RootReplaced | FinishBegan | Unreached)
     | (Deleted | PodFailed | PodCompleted | Edited | EvictionBegan | EvictionEnded | WatchesDisrupted)
     | (FinalizerAdded | FinalizerRemoved | GangCreated | ExecutorCreated | FlavorsRead | SchedulerRestarted)
-    | (Probed | Slowed | LeftNamespace | Remark),
+    | (Probed | Slowed | LeftNamespace | Remark | Updated | Tidied | NamespaceDeleted | Rewound | CaughtUp),
     Field(discriminator="type"),
 ]

@@ -70,7 +70,9 @@ class History:
     profile: Profile = field(default_factory=Profile)
     plan: list[Step] = field(default_factory=list)  # the clean run's steps, then any behind a first fault
     baseline: Baseline | None = None  # None in a clean trial
+    controls: list[Baseline] = field(default_factory=list)  # of trials that had only its edit or deletion
     faults: list[PlannedFault] = field(default_factory=list)
+    shares: str = ""  # the trial whose events these are, if its own faults would give the same
     lingers: list[str] = field(default_factory=list)  # the phases that are watched for --patience
     events: list[e.AnyEvent] = field(default_factory=list)
 
@@ -210,6 +212,15 @@ class History:
     def marks(self, *names: str) -> list[e.Mark]:
         return [mark for mark in self.of(e.Mark) if mark.name in names]
 
+    def compared_marks(self) -> list[e.Mark]:
+        return [mark for mark in self.of(e.Mark) if e.is_compared(mark.name)]
+
+    @property
+    def is_disturbed(self) -> bool:
+        """Whether anything has happened that may crash an operator, which its Deployment would get over."""
+        is_foreground = any(deletion.foreground for deletion in self.of(e.Deleted))
+        return bool(self.fired() or is_foreground or self.of(e.Tidied) or self.of(e.NamespaceDeleted))
+
     def stage(self, at: float) -> int:
         return sum(mark.at < at for mark in self.of(e.Mark))
 
@@ -313,10 +324,17 @@ class History:
             return role == "placeholders"
         selector = getattr(self.job.roles, role)
         if selector is None and role == "finisher":
-            return self.plays(obj, "driver")
+            is_named = self.job.roles.driver or not self.job.is_operator
+            return self.plays(obj, "driver") if is_named else self._leads_work(obj)
         if selector is None:
             return role == "driver" and objects.uid(obj) in self.roots
         return selectors.matches(selector.replace("{id}", self.namespace), objects.labels(obj))
+
+    def _leads_work(self, pod: Object) -> bool:
+        """Whether a pod is meant to end, and does not work for another pod."""
+        is_helper = self.plays(pod, "executors") or self.plays(pod, "placeholders")
+        is_dependent = any(map(objects.is_pod, objects.owners(pod)))
+        return pod["spec"].get("restartPolicy", "Always") != "Always" and not (is_helper or is_dependent)
 
     def with_role(self, state: State, role: str) -> list[Object]:
         return [obj for obj in state.values() if self.plays(obj, role)]

@@ -23,6 +23,7 @@ from killpoint.kube.objects import Object
 
 SCHEDULERS = ("volcano", "yunikorn", "kueue")
 FEATURES = ("gang", "watches-driver", "recovers-gangs", "flavors", "creates-executors")
+BACKGROUND, FOREGROUND, NAMESPACE = DELETIONS = ("background", "foreground", "namespace")
 TRAITS = (*FEATURES, "program", "scheduler", "rerun", "root", "returns")
 _ROLES_NEEDED = {
     "recovers-gangs": ("driver", "executors"),
@@ -88,6 +89,12 @@ def _features(names: list[str]) -> list[str]:
         if name not in FEATURES:
             raise ValueError(f"unknown feature {name!r}. {documents.suggest(name, FEATURES)}")
     return names
+
+
+def deletion_list(names: list[str]) -> list[str]:
+    for name in (name for name in names if name not in DELETIONS):
+        raise ValueError(f"unknown deletion {name!r}. {documents.suggest(name, DELETIONS)}")
+    return list(dict.fromkeys(names))
 
 
 def _selector(value: Any) -> Any:
@@ -158,6 +165,8 @@ class JobEntry(Entry, BaseModel):
     crd: Paths = []
     setup: Paths = []
     apply: Path | None = None
+    update: Paths = []
+    delete: Annotated[Words, AfterValidator(deletion_list)] = []
     gang: Path | None = None
     cleanup: Annotated[list[str], BeforeValidator(_command)] = []
     outcome: Annotated[list[str], BeforeValidator(_command)] = []

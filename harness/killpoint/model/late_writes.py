@@ -32,7 +32,7 @@ def _key(write: e.Request) -> Write:
     return write.actor, write.verb, write.resource, write.alias.partition("#")[0]
 
 
-def _changes_something(history: History, write: e.Request) -> bool:
+def changes_something(history: History, write: e.Request) -> bool:
     """A resync that stores the same again, or only a new time, is no news."""
     if write.creates or write.verb.startswith("delete"):
         return True
@@ -70,7 +70,7 @@ def hold(
         if began <= write.at <= until and _key(write) not in repeated:
             pause, last = write.at - last, write.at
             is_unusual = usual is not None and step.key not in usual and pause >= history.job.times.settle / 2
-            if (write.at > lingered or is_unusual) and _changes_something(history, write):
+            if (write.at > lingered or is_unusual) and changes_something(history, write):
                 late[write.at] = pause
     return (
         Hold(seconds=SLACK * (max(late) - began) + 1, silence=SLACK * max(late.values()) + 1)

@@ -53,3 +53,7 @@ def success(obj: Object) -> str | None:
 
 def ended(obj: Object) -> bool:
     return objects.finished(obj) if objects.is_pod(obj) else bool(failure(obj) or success(obj))
+
+
+def can_be_tidied(obj: Object) -> bool:
+    return objects.group_kind(obj) in ("/Pod", "batch/Job") and ended(obj) and not objects.terminating(obj)

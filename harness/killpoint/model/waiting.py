@@ -67,6 +67,10 @@ class Waiting:
         return self.now - self._changed
 
     @property
+    def since_restart(self) -> float:
+        return self.now - self._restarted
+
+    @property
     def waited(self) -> float:
         """Since the subject last got any further."""
         return self.now - self._advanced

@@ -16,6 +16,7 @@ class Watch:
     pause: Callable[[], None]
     resume: Callable[[], None]
     end: Callable[[], None]
+    is_stale: bool = False
 
 
 class Disruptions:
@@ -26,6 +27,7 @@ class Disruptions:
         self._expired: set[str] = set()
         self._failed: set[tuple[str, ...]] | None = None  # the reads that have had their failure
         self._reads_fail_until = self._down_until = 0.0
+        self.stale: tuple[str, int] | None = None  # an actor whose API server is behind, and its revision
 
     @property
     def down(self) -> bool:
@@ -63,7 +65,7 @@ class Disruptions:
     @contextmanager
     def following(self, watch: Watch) -> Iterator[None]:
         self._watches.add(watch)
-        if self._held[watch.resource]:
+        if self._held[watch.resource] or (watch.is_stale and self.stale):
             watch.pause()
         try:
             yield
@@ -89,6 +91,14 @@ class Disruptions:
             watch.pause()
         asyncio.get_running_loop().call_later(seconds, release)
         return len(self._on(resource))
+
+    async def rewind(self, actor: str, revision: int) -> None:
+        self.stale = actor, revision
+
+    async def catch_up(self) -> None:
+        self.stale = None
+        for watch in (each for each in self._watches if each.is_stale and not self._held[each.resource]):
+            watch.resume()
 
     async def expire(self) -> int:
         for watch in (watches := list(self._watches)):

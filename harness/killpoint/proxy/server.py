@@ -6,7 +6,7 @@ import secrets
 import ssl
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -20,22 +20,16 @@ from killpoint.kube.api import AsyncApi
 from killpoint.kube.objects import Object
 from killpoint.model import withholding
 from killpoint.model.events import OTHER_ACTORS, Request
-from killpoint.proxy import wire
+from killpoint.proxy import stale, wire
 from killpoint.proxy.disruptions import Disruptions, Watch
 from killpoint.proxy.tunnel import Signal, tunnel
+from killpoint.proxy.wire import Reply, refusal
 
 MAX_BODY = 16 * 2**20  # the API server takes 3 MiB, and says so itself
 _MAX_LINE = 2**20  # as the API server; a selector can be far longer than aiohttp's 8 KB
 _CLOSING = 1.0  # seconds for connections that are already aborted
 _HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "content-length"}
 _NOT_FORWARDED = _HOP_BY_HOP | {"host", "authorization", "expect"}
-
-
-@dataclass
-class Reply:
-    code: int
-    headers: CIMultiDict[str]
-    body: bytes
 
 
 Forward = Callable[[], Awaitable[Reply]]
@@ -60,13 +54,6 @@ class Listener(Protocol):
     def reorders(self) -> bool: ...
 
     def reorder(self, items: list[Object]) -> list[Object]: ...
-
-
-def refusal(code: int, message: str, reason: str = "") -> Reply:
-    status, headers = wire.status(code, message, reason), CIMultiDict({"Content-Type": "application/json"})
-    if reason == "TooManyRequests":
-        status["details"], headers["Retry-After"] = {"retryAfterSeconds": 1}, "1"
-    return Reply(code, headers, json.dumps(status).encode())
 
 
 async def _expiry(request: web.BaseRequest, *, upgrade: bool) -> web.StreamResponse:
@@ -261,6 +248,14 @@ class Proxy:
             and (answer := await self._disrupted(request, record, url, headers, upgrade)) is not None
         ):
             return answer
+        first = b""
+        if revision := stale.revision(self.disruptions.stale, record, request.query, upgrade=upgrade):
+            past = await stale.read(partial(self._exchange, "GET"), call, url, headers, revision)
+            self._listener.answered(record, is_stale=past is not None)
+            if isinstance(past, Reply):
+                self._listener.answered(record, code=past.code)
+                return _response(past)
+            url, first = past or (url, first)
         if upgrade:
             headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
             with self._streaming(record):
@@ -273,7 +268,7 @@ class Proxy:
                     partial(self._follow, record),
                 )
             raise asyncio.CancelledError  # the connection is spent, so aiohttp must not answer on it
-        return await self._stream(request, url, headers, body, record)
+        return await self._stream(request, url, headers, body, record, first)
 
     async def _disrupted(
         self, request: web.BaseRequest, record: Request, url: URL, headers: CIMultiDict[str], upgrade: bool
@@ -306,7 +301,7 @@ class Proxy:
     ) -> AbstractContextManager[None]:
         if record.verb != "watch" or record.actor in OTHER_ACTORS:
             return nullcontext()
-        return self.disruptions.following(Watch(record.resource, pause, resume, end))
+        return self.disruptions.following(Watch(record.resource, pause, resume, end, record.is_stale))
 
     async def _describe(self, call: wire.Call) -> tuple[str, bool]:
         """The kind of a call's resource, and whether it is namespaced."""
@@ -323,7 +318,7 @@ class Proxy:
                     return resource.kind, resource.namespaced
         return "", False
 
-    async def _exchange(self, method: str, url: URL, headers: CIMultiDict[str], body: bytes) -> Reply:
+    async def _exchange(self, method: str, url: URL, headers: CIMultiDict[str], body: bytes = b"") -> Reply:
         async with self._api.session.request(
             method,
             url,
@@ -336,11 +331,8 @@ class Proxy:
             return Reply(response.status, _without(response.headers, _HOP_BY_HOP), await response.read())
 
     async def _reordered(self, url: URL, headers: CIMultiDict[str]) -> Reply:
-        # One page of JSON: every client that asks for protobuf also takes JSON.
-        accepted = [a for a in headers.get("Accept", "").split(",") if "json" in a]
-        headers["Accept"] = ",".join(accepted) or "application/json"
-        headers.popall("Accept-Encoding", None)
-        reply = await self._exchange("GET", url.without_query_params("limit"), headers, b"")
+        wire.ask_for_json(headers)
+        reply = await self._exchange("GET", url.without_query_params("limit"), headers)
         listing = wire.read(reply.body)
         key = "rows" if listing.get("kind") == "Table" else "items"  # kubectl get asks for a table
         if reply.code == 200 and listing.get(key):
@@ -348,8 +340,15 @@ class Proxy:
         return reply
 
     async def _stream(
-        self, request: web.BaseRequest, url: URL, headers: CIMultiDict[str], body: bytes, record: Request
+        self,
+        request: web.BaseRequest,
+        url: URL,
+        headers: CIMultiDict[str],
+        body: bytes,
+        record: Request,
+        first: bytes,
     ) -> web.StreamResponse:
+        """`first` is sent before what the API server sends."""
         async with self._api.session.request(
             request.method,
             url,
@@ -367,6 +366,7 @@ class Proxy:
                 return _response(reply)
             response = web.StreamResponse(status=upstream.status, headers=kept)
             await response.prepare(request)
+            await response.write(first)
             flowing, ended = asyncio.Event(), asyncio.Event()
             flowing.set()
 

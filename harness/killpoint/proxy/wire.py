@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 import yaml
+from multidict import CIMultiDict
 
 from killpoint.proxy import protobuf
 
@@ -31,6 +32,7 @@ class Call:
     name: str = ""
     subresource: str = ""
     dry_run: bool = False
+    allows_stale: bool = False  # a read that takes any resourceVersion
     elects_leader: bool = False  # it is about a Lease that is no job's
     is_upkeep: bool = False  # it is about what an installation keeps for itself
 
@@ -64,6 +66,13 @@ class Call:
         return f"{self.object_path}/{self.subresource}".rstrip("/")
 
 
+@dataclass
+class Reply:
+    code: int
+    headers: CIMultiDict[str]
+    body: bytes
+
+
 def parse(
     method: str, path: str, query: Mapping[str, str], content_type: str = "", body: bytes = b""
 ) -> Call:
@@ -90,7 +99,10 @@ def parse(
     dry_run = bool(read(body).get("dryRun")) if verb == "delete" and body else "dryRun" in query
     if verb == "delete" and not name:
         verb = "deletecollection"
-    return Call(verb, group, version, namespace, plural, name, subresource, dry_run)
+    allows_stale = (
+        verb in ("get", "list", "watch") and query.get("resourceVersion") == "0" and not subresource
+    )
+    return Call(verb, group, version, namespace, plural, name, subresource, dry_run, allows_stale)
 
 
 def read(body: bytes) -> dict[str, Any]:
@@ -152,3 +164,17 @@ def status(code: int, message: str, reason: str = "") -> dict[str, object]:
         "reason": reason or _REASONS.get(code) or HTTPStatus(code).phrase.replace(" ", ""),
         "code": code,
     }
+
+
+def refusal(code: int, message: str, reason: str = "") -> Reply:
+    body, headers = status(code, message, reason), CIMultiDict({"Content-Type": "application/json"})
+    if reason == "TooManyRequests":
+        body["details"], headers["Retry-After"] = {"retryAfterSeconds": 1}, "1"
+    return Reply(code, headers, json.dumps(body).encode())
+
+
+def ask_for_json(headers: CIMultiDict[str]) -> None:
+    """For an answer that the proxy changes. Every client that asks for protobuf also takes JSON."""
+    accepted = [each for each in headers.get("Accept", "").split(",") if "json" in each]
+    headers["Accept"] = ",".join(accepted) or "application/json"
+    headers.popall("Accept-Encoding", None)

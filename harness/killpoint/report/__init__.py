@@ -14,5 +14,5 @@ def write_all(store: "Store", report: "Report", *, shown_as: Path | None = None)
 
     folder = shown_as or store.folder
     store.write("junit.xml", junit.render(report, folder))
-    store.write("report.md", markdown.render(report, folder))
+    store.write("report.md", markdown.render(report, folder, store))
     store.write("report.html", page.render(report, folder, store))

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from killpoint.report import text
+from killpoint.base.errors import KillpointError
+from killpoint.report import bug_report, text
 from killpoint.results.models import Finding, Report, TrialResult
+from killpoint.results.store import Store
 
 # GitHub drops a summary of more than 1 MiB.
 _MOST_ENTRIES = 40
@@ -57,7 +59,7 @@ def _first(entries: Sequence[str]) -> list[str]:
     return [*entries[:_MOST_ENTRIES], f"{more} more are in report.html." if more > 0 else ""]
 
 
-def _finding(finding: Finding, folder: Path) -> str:
+def _finding(finding: Finding, report: Report, folder: Path, store: Store) -> str:
     violation = finding.violation
     word = "KNOWN" if violation.known else "FAIL"
     ids = ", ".join(finding.trials[:8]) + (", …" if len(finding.trials) > 8 else "")
@@ -74,7 +76,18 @@ def _finding(finding: Finding, folder: Path) -> str:
         escape(violation.message),
         bullets(facts),
         block(text.replay(folder, finding.trials[0])),
+        _for_upstream(finding, report, folder, store),
     )
+
+
+def _for_upstream(finding: Finding, report: Report, folder: Path, store: Store) -> str:
+    name = next((trial.history for trial in report.trials if trial.id == finding.trials[0]), "")
+    try:
+        with store.reading(name):
+            words = bug_report.render(finding, report, store.history(name), folder)
+    except KillpointError:  # the verdict does not depend on it
+        return ""
+    return f"<details><summary>As a bug report</summary>\n\n{block(words)}\n\n</details>"
 
 
 def _unanswered(trials: Sequence[TrialResult]) -> str:
@@ -83,7 +96,7 @@ def _unanswered(trials: Sequence[TrialResult]) -> str:
     return f"{lead}\n\n{block(first.output)}" if first.output else lead
 
 
-def render(report: Report, folder: Path) -> str:
+def render(report: Report, folder: Path, store: Store) -> str:
     rows = [list(map(escape, row)) for row in text.summary(report.trials)]
     headers = ["suite", "job", "scheduler", "trials", "measured"]
     facts = text.facts(report.environment, report.shard, report.started)
@@ -92,7 +105,7 @@ def render(report: Report, folder: Path) -> str:
         f"# killpoint: {text.headline(report)[1]}",
         escape(": ".join(filter(None, [text.subjects(report), text.tally(report.trials)]))),
         section("## Why there is no full answer", bullets(text.run_problems(report))),
-        section("## Findings", *_first([_finding(finding, folder) for finding in report.findings])),
+        section("## Findings", *_first([_finding(each, report, folder, store) for each in report.findings])),
         section("## Known failures that no longer occur", bullets(report.fixed)),
         section("## Inconclusive and skipped", *_first([*map(_unanswered, text.unanswered(report.trials))])),
         section("## Not swept", bullets(report.unreached)),

@@ -10,7 +10,7 @@ from killpoint.report import text
 from killpoint.report.text import job_title, line, printable, tally
 from killpoint.results.models import Finding, Report, TrialResult
 
-__all__ = ["job_title", "printable", "render", "tally"]
+__all__ = ["job_title", "line", "printable", "render", "tally"]
 
 _WIDTH = 100
 

@@ -17,6 +17,8 @@ _MOST_ROWS, _MOST_MISSED = 40, 6
 _MARKS = {
     e.FINISHED: "the job is wound up",
     e.SETTLED: "the job has settled",
+    e.UPDATED: "the job has settled again",
+    e.TIDIED: "the subject has seen that all is tidied away",
     e.RECOVERED: "the gangs are recovered",
     e.END: "the trial ends",
 }
@@ -75,7 +77,7 @@ def _wording(history: History, event: e.Event, labels: dict[str, str]) -> str:
     actor = history.job.subject if event.actor == e.SUBJECT else e.title(event.actor)
     match event:
         case e.Mark():
-            return _MARKS.get(event.name, f"the scenario reaches “{event.name}”")
+            return _MARKS.get(e.phase_kind(event.name), f"the scenario reaches “{event.name}”")
         case e.Exit():
             return f"{actor} {'is killed' if event.killed else f'exits {event.code}'}"
         case e.Probed():

@@ -7,6 +7,7 @@ from killpoint import faults
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
 from killpoint.model.history import History
+from killpoint.model.job import DELETIONS
 from killpoint.results import known, matching
 from killpoint.results.known import Known
 from killpoint.results.models import TrialResult
@@ -87,7 +88,7 @@ def _suited(spec: str, clean: History, faulted: History) -> set[int]:
     except UsageError:  # a user's own, which is not loaded
         fault = None
     # The other scenarios begin as the plain life does, and are swept only from where they part from it.
-    is_whole = clean.scenario in known.PLAIN_LIVES or any(
+    is_whole = clean.scenario.removeprefix("rerun-") in (*known.PLAIN_LIVES, *DELETIONS) or any(
         (check.scenario, check.where) == (clean.scenario, "everywhere") for check in CHECKS.values()
     )
     return {

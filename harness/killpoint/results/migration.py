@@ -29,7 +29,6 @@ _ACTIONS = {
     "create-executor": "executor-created",
     "delete-root": "roots-deleted",
     "finish": "finish-began",
-    "unreached": "finish-unreached",
     "read-flavors": "flavors-read",
     "restart-scheduler": "scheduler-restarted",
     "start": "start",
@@ -144,6 +143,8 @@ def _action(action: Data, old: Data) -> Data | None:
             )
         case "hold-watch" | "drop-watch" | "expire-watch":
             return event | {"type": "watches-disrupted", "fault": what, "count": detail["watches"]}
+        case "unreached":
+            return event | {"type": "unreached", "reason": "no pod runs whose end would end the job"}
         case "complete":
             return event | {"type": "pod-completed", "planned": True}
         case "cleanup" if detail["status"] is not None:

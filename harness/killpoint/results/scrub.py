@@ -15,6 +15,7 @@ from killpoint.results.models import Report
 
 _ARGUMENTS = {"sweep": 0, "replay": 2}  # how many of killpoint's own come before a subject's command
 _FLAGS = {"--rerun", "--strict", "--keep", "--yes", "--bystander", "--in-cluster", "--restart-schedulers"}
+_FLAGS |= {"--failed-first", "--fail-fast"}
 _COMMAND_OPTIONS = {f"--{key}" for key in withholding.COMMANDS}
 
 

@@ -28,6 +28,8 @@ def judge(
     result.scenario, result.seconds = history.scenario, round(history.seconds, 2)
     result.examined = dict.fromkeys(checks, 0)
     result.remarks = [remark.text for remark in history.of(Remark)]
+    if history.shares:
+        result.notes.append(f"it shares the history of {history.shares}, which leaves the same cluster")
     result.faults = [
         TrialFault(**dict(fault), write=str(history.plan[fault.step - 1]) if fault.step else "")
         for fault in history.faults

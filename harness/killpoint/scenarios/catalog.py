@@ -1,16 +1,21 @@
 """The scenarios that killpoint has."""
 
 from dataclasses import replace
+from itertools import product
 
-from killpoint.model.events import END, FINISHED, RECOVERED, SETTLED
+from killpoint.model import schema_edits
+from killpoint.model.events import END, FINISHED, RECOVERED, SETTLED, TIDIED, UPDATED
+from killpoint.model.job import BACKGROUND, FOREGROUND, NAMESPACE
 from killpoint.node.flavors import FLAVORS
 from killpoint.scenarios.clients import RunAgain
-from killpoint.scenarios.deletion import AwaitCollection, DeleteRoots
+from killpoint.scenarios.deletion import AwaitCollection, DeleteRoots, keeps_namespace
+from killpoint.scenarios.ending import Finish, TidyUp, cannot_finish, has_not_ended
 from killpoint.scenarios.flavor import AddExecutor, ReadFlavors, RemoveQueueLabel
 from killpoint.scenarios.gang import AwaitMembers, CreateGangs, EndDriver
-from killpoint.scenarios.lifecycle import Await, Finish, Rest, Settle, Start, Stop, Submit
+from killpoint.scenarios.lifecycle import Await, Rest, Settle, Start, Stop, Submit
 from killpoint.scenarios.neighbour import StartNeighbour
-from killpoint.trial.trial import Scenario
+from killpoint.scenarios.updates import ApplyUpdates, EditBySchema
+from killpoint.trial.trial import Move, Scenario
 
 SCENARIOS: dict[str, Scenario] = {}
 
@@ -30,10 +35,27 @@ _START = (ReadFlavors(if_any=True), StartNeighbour(), Start(), Submit())
 _BEGIN = (*_START, Settle())
 _DELETE = (DeleteRoots(), AwaitCollection())
 
-LIFECYCLE = _named(Scenario("lifecycle", (*_BEGIN, *_DELETE), life=(SETTLED, END)))
+
+def _life(name: str, *moves: Move, phase: str) -> Scenario:
+    return Scenario(name, (*_BEGIN, *moves, *_DELETE), life=(phase,))
+
+
+LIFECYCLE = _named(Scenario("lifecycle", (*_BEGIN, ApplyUpdates(), *_DELETE), life=(SETTLED, UPDATED, END)))
 RERUN = _named(replace(LIFECYCLE, name="rerun", rerun=True))
-COMPLETES = _named(Scenario("completes", (*_BEGIN, Finish(failed=False), *_DELETE), life=(FINISHED,)))
-FAILS = _named(Scenario("fails", (*_BEGIN, Finish(failed=True), *_DELETE), life=(FINISHED,)))
+LIVES = {(BACKGROUND, False): LIFECYCLE, (BACKGROUND, True): RERUN}  # by deletion, and whether it reruns
+for _way, _rerun in product((FOREGROUND, NAMESPACE), (False, True)):
+    _scenario = replace(LIFECYCLE, name=f"rerun-{_way}" if _rerun else _way, rerun=_rerun, deletion=_way)
+    LIVES[_way, _rerun] = _named(
+        replace(_scenario, obstacle=keeps_namespace) if _way == NAMESPACE else _scenario
+    )
+
+COMPLETES = _named(replace(_life("completes", Finish(failed=False), phase=FINISHED), obstacle=cannot_finish))
+FAILS = _named(replace(_life("fails", Finish(failed=True), phase=FINISHED), obstacle=cannot_finish))
+TIDIED_AWAY = _named(
+    replace(_life("tidied", Finish(failed=False), TidyUp(), phase=TIDIED), obstacle=has_not_ended)
+)
+SUSPENDED = _named(_life("suspended", EditBySchema(schema_edits.suspension, "suspended"), phase=UPDATED))
+RESIZED = _named(_life("resized", EditBySchema(schema_edits.growth, "resized"), phase=UPDATED))
 # What a second run changes with no fault, such as Helm's revision, is no defect of a rerun.
 RUN_TWICE = Scenario("run-twice", (*_START, RunAgain(), Settle(), *_DELETE))
 

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from killpoint.base.errors import Unanswerable
+from killpoint.base.errors import Unanswerable, UsageError
 from killpoint.checks import finalizers
+from killpoint.checks.garbage_collection import in_deleted_namespace
+from killpoint.clusters import run_marker
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model import owners
-from killpoint.model.history import State
+from killpoint.model.history import History, State
+from killpoint.model.job import NAMESPACE
 from killpoint.node.flavors import FLAVORS
 from killpoint.scenarios import clients
 from killpoint.testbed.sandbox import Sandbox
@@ -26,12 +29,48 @@ def add_roots(trial: Trial) -> bool:
     return bool(found)
 
 
+def keeps_namespace(history: History) -> str | None:
+    """Why the job's namespace cannot be deleted. That is an error if the user has asked for it."""
+    lives, given = history.all_lives(), history.given()
+    homes = {objects.namespace(lives[uid][0].object) for uid in history.roots if uid in lives}
+    residents = (life[0].object for uid, life in lives.items() if given.get(uid) == "cluster")
+    if others := homes - {history.namespace}:
+        why = (
+            f"its root is in {min(others)}, which is not the trial's own"
+            if min(others)
+            else "its root has none"
+        )
+    elif any(objects.is_pod(obj) and objects.namespace(obj) == history.namespace for obj in residents):
+        why = "the subject runs in it"
+    else:
+        return None
+    reason = f"the job's namespace cannot be deleted: {why}"
+    if NAMESPACE in history.job.delete:
+        raise UsageError(f"--delete namespace: {reason}")
+    return reason
+
+
+def _delete_namespace(trial: Trial) -> bool:
+    history = trial.history
+    add_roots(trial)
+    if reason := keeps_namespace(history):
+        trial.recorder.record(e.Unreached(reason=reason))
+        return False
+    seen = len(history.versions)
+    trial.testbed.cluster.api.delete(run_marker.namespace(history.namespace))
+    for root in trial.controls.find("root"):
+        trial.recorder.record(e.Deleted(uid=objects.uid(root), seen=seen, planned=True))
+    return True
+
+
 @dataclass(frozen=True)
 class DeleteRoots:
     def play(self, trial: Trial) -> None:
         history = trial.history
         teardown.keep_logs(trial)
-        if not history.job.cleanup:
+        if trial.deletion == NAMESPACE and _delete_namespace(trial):
+            trial.recorder.record(e.NamespaceDeleted())
+        elif not history.job.cleanup:
             add_roots(trial)
             for root in trial.controls.find("root"):
                 trial.controls.remove(root, planned=True)
@@ -58,7 +97,11 @@ class AwaitCollection:
         if finalizers.held(history.state()):
             allowed += 2 * (baseline.deletion_seconds or 0) if baseline else CLUSTER_SECONDS
         waiter.for_phase(e.END, settle=allowed)
+        held = finalizers.held(history.state())
         waiter.until(is_collected, CLUSTER_SECONDS)
+        if finalizers.held(history.state()).keys() - held.keys():  # a namespace's pods go before the rest
+            waiter.for_phase(e.END, is_again=True)
+            waiter.until(is_collected, CLUSTER_SECONDS)
         if not finalizers.held(state := history.state()) and probe(trial, e.END, is_clear=not state):
             waiter.catch_up()
             waiter.until(is_collected, allowed)  # a scheduler can make a placeholder for a pod that is gone
@@ -71,8 +114,13 @@ def _due(trial: Trial, state: State) -> bool:
     graph, held = owners.Graph(trial.history, state), finalizers.held(state)
     # Kueue is part of the cluster, and has the cluster's time unless it fails the clean run too.
     trusts_kueue = baseline is None or baseline.deletion_seconds is not None
-    for uid in graph.doomed():
-        holding = ({uid} | graph.ancestors(state[uid])) & held.keys()
+    is_blocked = any(map(objects.is_pod, held.values()))  # the rest of a namespace waits for its pods
+    for uid in graph.doomed() | (set() if is_blocked else in_deleted_namespace(trial.history, state)):
+        kin = {uid} | graph.ancestors(state[uid])
+        # In the foreground, an owner waits for its dependents.
+        if "foregroundDeletion" in objects.finalizers(state[uid]):
+            kin |= {each for each in held if uid in graph.ancestors(held[each])}
+        holding = kin & held.keys()
         if all(
             trusts_kueue and name.startswith("kueue.")
             for each in holding
@@ -89,7 +137,9 @@ def probe(trial: Trial, phase: str, *, is_clear: bool) -> bool:
     def give(obj: Object) -> None:
         trial.recorder.record(e.Given(uid=objects.uid(obj), origin="harness"))
 
-    schedulers = () if trial.history.job.bystander else trial.sandbox.schedulers  # that job has some of it
+    # A second job has some of the queue, and a deleted namespace takes no probe.
+    is_possible = not (trial.history.job.bystander or trial.history.of(e.NamespaceDeleted))
+    schedulers = trial.sandbox.schedulers if is_possible else ()
     for scheduler in schedulers:
         admitted = trial.sandbox.has_room(scheduler, seconds, clock, give)
         if control := is_clear and not admitted:  # tells a queue that is held from a scheduler that is stuck

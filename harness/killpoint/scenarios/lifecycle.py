@@ -1,17 +1,16 @@
-"""Moves of a job's life: start, settle, finish."""
+"""Moves of a job's life: start, settle, and wait for its pods."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from killpoint.base.errors import Unanswerable
-from killpoint.checks import quota
 from killpoint.kube import evidence, objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model.history import State
 from killpoint.scenarios import clients
-from killpoint.scenarios.deletion import add_roots, probe
+from killpoint.scenarios.deletion import add_roots
 from killpoint.trial import diagnosis
 from killpoint.trial.trial import Trial
 from killpoint.trial.waiter import CLUSTER_SECONDS, PAUSE
@@ -124,31 +123,6 @@ class Await:
             raise Unanswerable(
                 f"the {self.role} was not running after {CLUSTER_SECONDS:g} s. {why}".rstrip(". ")
             )
-
-
-@dataclass(frozen=True)
-class Finish:
-    """End the pods whose end ends the job, and let the subject wind it up."""
-
-    failed: bool
-
-    def play(self, trial: Trial) -> None:
-        history, waiter = trial.history, trial.waiter
-        if not waiter.until(lambda state: running(trial, state, "finisher"), history.job.times.settle):
-            return trial.recorder.record(e.FinishUnreached())
-        trial.recorder.record(e.FinishBegan())
-        pods = [pod for pod in trial.controls.find("finisher") if objects.phase(pod) == "Running"]
-        for pod in pods:
-            trial.controls.finish(pod, failed=self.failed, planned=True)
-        uids = set(map(objects.uid, pods))
-        waiter.until(
-            lambda state: all(objects.finished(state[uid]) for uid in uids & set(state)), CLUSTER_SECONDS
-        )
-        waiter.for_phase(e.FINISHED)
-        clients.ask_outcome(trial)
-        if quota.idle_holders(history, history.state()):
-            probe(trial, e.FINISHED, is_clear=False)
-        return waiter.mark(e.FINISHED)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from killpoint.base.errors import Unanswerable
 from killpoint.model import events as e
 from killpoint.model import naming
+from killpoint.model.job import NAMESPACE
 from killpoint.scenarios.lifecycle import Start
 from killpoint.trial.actor import Actor
 from killpoint.trial.installed import InstalledSubject
@@ -17,7 +18,7 @@ class StartNeighbour:
 
     def play(self, trial: Trial) -> None:
         history, job, waiter = trial.history, trial.history.job, trial.waiter
-        if not job.bystander:
+        if not job.bystander or trial.deletion == NAMESPACE:  # it would go with the namespace
             return
         if job.is_operator:
             trial.listener.serves_neighbour = True

@@ -10,6 +10,8 @@ from killpoint.faults.base import FollowUp
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
+from killpoint.model import outcomes
+from killpoint.model.job import FOREGROUND
 from killpoint.testbed.clock import TICK
 from killpoint.trial.supervisor import Subject
 from killpoint.trial.waiter import CLUSTER_SECONDS
@@ -67,6 +69,24 @@ class Controls:
     def cut_off(self, seconds: float) -> None:
         loop.run(self._trial.proxy.cut_off(seconds))
 
+    def restart(self) -> None:
+        """The subject's command, or each container of an installation that has written."""
+        for actor in {write.actor for write in self.history.writes() if not write.actor.startswith(e.POD)}:
+            self._trial.injector.actor = actor
+            self.kill(restart=True)
+
+    def rewind(self, revision: int) -> None:
+        """For the actor that wrote, until `catch_up`."""
+        loop.run(self._trial.proxy.disruptions.rewind(self._trial.injector.actor, revision))
+
+    def catch_up(self) -> None:
+        loop.run(self._trial.proxy.disruptions.catch_up())
+        self.record(e.CaughtUp())
+
+    def is_at_rest(self) -> bool:
+        """Whether the subject has had time to act on what it has been shown. For a follow-up."""
+        return self._trial.waiter.has_had_time
+
     # Schedulers
 
     def restart_scheduler(self, name: str) -> None:
@@ -96,11 +116,14 @@ class Controls:
             if not objects.terminating(o) and (uid := objects.uid(o)) in latest
         ]
 
-    def targets(self, role: str) -> list[Object]:
-        """The same once the watches have caught up. Without any, the trial is inconclusive."""
+    def await_watches(self) -> None:
         deadline = time.monotonic() + CLUSTER_SECONDS
         while self._trial.lag.is_behind() and time.monotonic() < deadline:  # a fault's thread has no waiter
-            self._trial.recorder.changed.wait(TICK)
+            time.sleep(TICK / 10)
+
+    def targets(self, role: str) -> list[Object]:
+        """The same once the watches have caught up. Without any, the trial is inconclusive."""
+        self.await_watches()
         if found := self.find(role):
             return found
         raise Unanswerable(f"nothing has the role {role}")
@@ -122,8 +145,9 @@ class Controls:
 
     def edit(self, role: str, patch: Object) -> None:
         for obj in self.targets(role):
-            self._trial.lag.expect_object(self._api.patch(obj, patch))
-            self.record(e.Edited(uid=objects.uid(obj), seen=len(self.history.versions), patch=patch))
+            self._trial.lag.expect_object(stored := self._api.patch(obj, patch))
+            uid, seen = objects.uid(obj), len(self.history.versions)
+            self.record(e.Edited(uid=uid, seen=seen, patch=patch, resource_version=objects.version(stored)))
 
     def delete(self, role: str) -> None:
         for obj in self.targets(role):
@@ -131,17 +155,18 @@ class Controls:
 
     def remove(self, obj: Object, *, planned: bool = False) -> None:
         """While the subject's own webhook is down, a user would try again."""
+        foreground = self._trial.deletion == FOREGROUND and self.history.plays(obj, "root")
 
         def attempt() -> bool:
             seen = len(self.history.versions)
             try:
-                self._api.delete(obj)
+                loop.run(self._api.aio.delete(obj, foreground=foreground))
             except ApiError as error:
                 if not error.is_webhook_down:
                     raise
                 return False
             self._trial.lag.expect_deletion(obj["kind"], objects.namespace(obj))
-            self.record(e.Deleted(uid=objects.uid(obj), seen=seen, planned=planned))
+            self.record(e.Deleted(uid=objects.uid(obj), seen=seen, planned=planned, foreground=foreground))
             return True
 
         complaint = f"a webhook did not answer about the deletion of {objects.label(obj)}"
@@ -149,6 +174,14 @@ class Controls:
             self.wait_for(attempt, complaint)
         elif not attempt():  # the subject comes back only when the fault is done
             self.later(FollowUp(attempt, lambda: self._trial.recorder.inconclusive(complaint)))
+
+    def tidy(self) -> None:
+        self.await_watches()
+        state, seen = self.history.state(), len(self.history.versions)
+        for uid, obj in state.items():
+            if outcomes.can_be_tidied(obj) and uid not in self.history.roots and self._api.delete(obj):
+                self._trial.lag.expect_deletion(obj["kind"], objects.namespace(obj))
+                self.record(e.Tidied(uid=uid, seen=seen))
 
     def discard(self, obj: Object) -> None:
         """Remove an object of the harness's own at once, whatever its finalizers."""

@@ -15,7 +15,11 @@ _LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases", True)
 class LeaderElection:
     """A Lease is no job's if the operator asks for it before it can know of a job."""
 
-    def __init__(self, api: AsyncApi, recorder: Recorder, root_kinds: Collection[str]) -> None:
+    def __init__(
+        self, api: AsyncApi, recorder: Recorder, root_kinds: Collection[str], namespace: str
+    ) -> None:
+        """A command's Leases are kept in `namespace`."""
+        self.namespace = namespace
         self._api = api
         self._history = history = recorder.history
         self._root_kinds = root_kinds
@@ -39,7 +43,7 @@ class LeaderElection:
     async def expire(self, actor: str = SUBJECT) -> None:
         """As if a dead operator's Leases had run out, which its next start would otherwise wait for."""
         history = self._history
-        held = {(history.namespace, name) for name in list(self._names)}
+        held = {(self.namespace, name) for name in list(self._names)}
         if actor != SUBJECT:  # a container's are where it asked for them, and a replica may hold them
             written = (
                 r for r in history.requests if r.elects_leader and r.verb != "get" and r.code in (200, 201)

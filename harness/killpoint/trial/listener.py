@@ -11,7 +11,8 @@ from killpoint.model import events as e
 from killpoint.model import naming
 from killpoint.node import kubelet_api
 from killpoint.proxy import scope, wire
-from killpoint.proxy.server import Forward, Reply, refusal
+from killpoint.proxy.server import Forward
+from killpoint.proxy.wire import Reply, refusal
 from killpoint.testbed.testbed import Testbed
 from killpoint.trial import roots
 from killpoint.trial.injector import Injector
@@ -77,7 +78,7 @@ class Listener:
             return replace(call, is_upkeep=call.can_be_step and self._is_upkeep(call, body))
         return scope.confine(
             call,
-            history.namespace,
+            self._leases.namespace if call.elects_leader else history.namespace,
             namespaced=namespaced,
             operator=history.job.is_operator,
             cluster_wide=history.profile.is_cluster_wide,
@@ -110,6 +111,7 @@ class Listener:
             name=call.name or named.get("name", ""),
             generate_name="" if named.get("name") else named.get("generateName", ""),
             conditional=call.verb in ("update", "patch", "apply") and wire.names_version(body),
+            allows_stale=call.allows_stale and not call.elects_leader,
             elects_leader=call.elects_leader,
             is_upkeep=call.is_upkeep,
         )
@@ -153,6 +155,7 @@ class Listener:
                 return await self._with_faults(record, forward)
             finally:
                 self._aliases.answered(record)
+                self.answered(record, answered_at=self._recorder.now())
         finally:
             self._recorder.touch()
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from killpoint.model.events import NamespaceDeleted
 from killpoint.trial.actor import Actor
 
 if TYPE_CHECKING:
@@ -34,6 +35,14 @@ class Subject(Actor):
         history = self._recorder.history
         return self.rerun and len(history.exits) <= len(history.fired())
 
+    def _backs_off(self) -> bool:
+        """A namespace refuses writes for many seconds before its roots go, and a kubelet would slow down."""
+        history = self._recorder.history
+        if self._killed or not history.of(NamespaceDeleted):
+            return False
+        crashes = sum(not each.killed for each in history.exits)
+        return self._recorder.now() < history.starts[-1].at + (1 << crashes)
+
     def supervise(self, *, is_refused: bool) -> None:
         """`is_refused` is whether a lasting fault is in force."""
         history = self._recorder.history
@@ -43,10 +52,12 @@ class Subject(Actor):
             return None  # it could only crash again
         if is_refused and self.rerun and not history.job.is_operator:
             return None  # a client has one rerun, which the fault would waste
+        if history.job.is_operator and self._backs_off():
+            return None
         exit = self._reap()
         if history.job.is_operator:
             crashes = sum(not each.killed for each in history.exits)
-            again = exit.killed or (bool(history.fired()) and crashes <= MAX_CRASHES)
+            again = exit.killed or (history.is_disturbed and crashes <= MAX_CRASHES)
         else:
             again = self.restart or (exit.code != 0 and self.may_rerun)
         return self.start() if again else None

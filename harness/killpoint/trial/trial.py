@@ -13,6 +13,7 @@ from killpoint.faults import Chain
 from killpoint.kube import objects
 from killpoint.model import events as e
 from killpoint.model.history import History, PlannedFault
+from killpoint.model.job import BACKGROUND, NAMESPACE
 from killpoint.node.flavors import FLAVORS
 from killpoint.proxy.server import Proxy
 from killpoint.testbed.sandbox import Sandbox
@@ -49,6 +50,9 @@ class Scenario:
     rerun: bool = False  # start a client again after its fault
     crowded: bool = False  # its pods would leave real nodes no room for another trial's
     life: tuple[str, ...] = ()  # if it only follows the job to its deletion: the phases that it is there for
+    deletion: str = BACKGROUND
+    # From the clean run of the scenario that it builds on: why this job cannot have it.
+    obstacle: Callable[[History], str | None] = lambda clean: None
 
 
 class Trial:
@@ -74,6 +78,7 @@ class Trial:
             ),
             schedulers={scheduler.name: scheduler.version for scheduler in self.sandbox.schedulers},
             faults=[PlannedFault(kind=fault.kind, spec=fault.spec, step=fault.step) for fault in faults],
+            shares="",
             events=[],
         )
         self.recorder = Recorder(self.history, testbed.observer)
@@ -88,7 +93,7 @@ class Trial:
 
     def play(self, scenario: Scenario) -> History:
         with contextlib.ExitStack() as undo:
-            self._undo = undo
+            self._undo, self.deletion = undo, scenario.deletion
             try:
                 self._open_sandbox(undo, scenario.flavor)
                 self._open_proxy(undo)
@@ -116,7 +121,11 @@ class Trial:
 
     def _open_proxy(self, undo: contextlib.ExitStack) -> None:
         testbed, api = self.testbed, self.testbed.cluster.api.aio
-        self.leases = LeaderElection(api, self.recorder, self.workload.root_kinds)
+        home = self.sandbox
+        if self.deletion == NAMESPACE and self.history.job.is_operator:  # it does not live with its job
+            (home := Sandbox(testbed.cluster, [])).open(FLAVORS[0])
+            undo.callback(home.close)
+        self.leases = LeaderElection(api, self.recorder, self.workload.root_kinds, home.name)
         self.listener = Listener(
             testbed,
             self.recorder,

@@ -51,6 +51,18 @@ class Waiter:
     def silence(self) -> float:
         return self._waiting.silence
 
+    @property
+    def has_had_time(self) -> bool:
+        """Since its last start or fault, the subject has fallen silent, or has gone on for long enough."""
+        pause = min(PAUSE, self._history.job.times.settle)
+        is_noticed = (
+            self._count_restarts() == self._restarts and self._trial.recorder.activity == self._activity
+        )
+        return is_noticed and (self.silence >= pause or self._waiting.since_restart >= 3 * pause)
+
+    def _count_restarts(self) -> int:
+        return len(self._history.starts) + len(self._history.fired()) + self.follow_ups.closed
+
     def until(self, condition: Callable[[State], object], seconds: float) -> bool:
         """Whether a condition comes to hold. After a start or a fault the subject has its full time again."""
         waiting, next_look = self._waiting, 0.0
@@ -150,13 +162,13 @@ class Waiter:
         hold = history.profile.holds.get(phase, Hold())
         if history.baseline:
             silence = 0 if history.baseline.is_never_quiet else min(settle, _SHORT_PAUSE)
-        elif phase in (e.SETTLED, e.FINISHED):
+        elif e.is_compared(phase):
             silence = max(settle, hold.silence)  # a clean run does not know what is still to come
         else:
             usual = PAUSE if job.roles.driver or job.roles.finisher else Times().settle
             silence = max(min(settle, usual), hold.silence)
         is_last_start = all(step.phase == phase for step in self._trial.injector.due())
-        learns = not history.baseline and phase in (e.SETTLED, e.FINISHED)
+        learns = not history.baseline and e.is_compared(phase)
         return Limits(settle, patience, silence, settle if is_last_start else 0, hold.seconds, learns)
 
     def _await(self, phase: str, allowed: Limits, further: Further) -> None:
@@ -224,8 +236,7 @@ class Waiter:
         while True:
             trial.recorder.changed.clear()
             self._keep_going()
-            restarts = len(self._history.starts) + len(self._history.fired()) + self.follow_ups.closed
-            if restarts != self._restarts:
+            if (restarts := self._count_restarts()) != self._restarts:
                 self._restarts, stopwatch.worked = restarts, 0
                 waiting.restarted()
             if trial.recorder.activity != self._activity:

@@ -1,6 +1,7 @@
 """The objects of a job's own files: its set-up, an operator's workload, a gang."""
 
 import time
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -35,6 +36,7 @@ class Workload:
         self._lag = lag
         self._outside = outside
         self._home = ""  # where the job goes, if not to the trial's namespace
+        self.applied: dict[str, Object] = {}  # by UID, the last manifest of each object that was given
         self.blanks = dict.fromkeys(BLANKS, sandbox.name)  # until the subject has its own
 
     def read(self, path: Path, **blanks: str) -> list[Object]:
@@ -75,21 +77,17 @@ class Workload:
     def set_up(self) -> None:
         for path in self._job.setup:
             for obj in self.read(path):
-                self._give(obj, path, "setup")
+                self.give(obj, path, "setup")
 
     def submit(self) -> None:
         chosen, others = self._roots()
         for obj in others:
-            self._give(obj, self._job.apply, "input")
+            self.give(obj, self._job.apply, "input")
         for root in chosen:
             self._put_root(root)
 
     def submit_again(self, old: Object) -> Object:
-        chosen = self._roots()[0]
-        same = (
-            r for r in chosen if (r["kind"], r["metadata"].get("name")) == (old["kind"], objects.name(old))
-        )
-        root = next(same, chosen[-1])
+        root = self.applied.pop(objects.uid(old), None) or self._roots()[0][-1]
         root["metadata"]["name"] = objects.name(old)
         return self._put_root(root)
 
@@ -100,25 +98,29 @@ class Workload:
                 root["metadata"]["name"] = f"bystander-{name}"
         shared = self._roots()[1]
         for obj in others:
-            self._give(obj, self._job.apply, "input" if obj in shared else "neighbour")
+            self.give(obj, self._job.apply, "input" if obj in shared else "neighbour")
         for root in chosen:
             stored = self.put(root, self._job.apply, is_own=True)
             self._recorder.record(Given(uid=objects.uid(stored), origin="neighbour"))
 
-    def _give(self, obj: Object, source: Path | None, origin: Literal["setup", "input", "neighbour"]) -> None:
-        self._recorder.record(Given(uid=objects.uid(self.put(obj, source)), origin=origin))
+    def give(self, obj: Object, source: Path | None, origin: Literal["setup", "input", "neighbour"]) -> None:
+        self._recorder.record(Given(uid=(uid := objects.uid(self.put(obj, source))), origin=origin))
+        self.applied |= {uid: obj} if origin != "neighbour" else {}
 
     def _put_root(self, root: Object) -> Object:
         stored = self.put(root, self._job.apply, is_own=True)
         self._recorder.record(Root(uid=objects.uid(stored)))
+        self.applied[objects.uid(stored)] = root
         return stored
 
     def put(self, obj: Object, source: Path | None, *, is_own: bool = False) -> Object:
-        """Store an object, as soon as the subject's webhook answers."""
+        return self.when_webhook_answers(lambda: self._put(obj, source, is_own=is_own))
+
+    def when_webhook_answers(self, write: Callable[[], Object]) -> Object:
         deadline = time.monotonic() + self._job.times.patience
         while True:
             try:
-                return self._put(obj, source, is_own=is_own)
+                return write()
             except ApiError as error:
                 if not (error.is_webhook_down and self._job.install and time.monotonic() < deadline):
                     raise

@@ -40,6 +40,7 @@ class WriteGuard:
             if request.creates and request.resource == "namespaces"
         }
         is_own = (call.resource, call.name) == ("namespaces", history.namespace) and call.verb == "patch"
+        is_own |= call.elects_leader and call.namespace != "kube-node-lease"  # it has been moved to ours
         return is_own or call.namespace in {history.namespace, *made}
 
     async def _is_harmless(self, call: Call) -> bool:

@@ -207,6 +207,56 @@ def a_label_is_lost_beside_a_change_that_the_clean_run_makes_too(t, is_fixed):
     counts_its_runs(t, team="a" if is_fixed else None)
 
 
+# A job's later life
+
+
+def keeps_data(t):
+    task = t.appear("Task", "pi", root=True, metadata={"finalizers": ["example.com/own"]})
+    claim = t.create("PersistentVolumeClaim", "data", owner=task)
+    return task, claim, t.create("Pod", "driver", owner=task, spec=running("pi"))
+
+
+@shows(
+    "progress",
+    "claim-deleted",
+    "PersistentVolumeClaim/data",
+    clean=lambda t: (keeps_data(t), t.end()),
+    **OPERATOR,
+)
+def a_stale_view_costs_a_claim_its_data(t, is_fixed):
+    task, claim, _ = keeps_data(t)
+    t.kill(restart=True)
+    t.record(e.Rewound(moment="just before the job was submitted", resource_version="1"))
+    if not is_fixed:
+        t.delete(claim)
+        t.create("PersistentVolumeClaim", "data", owner=task)
+    t.end()
+
+
+@shows("exactly-once", "ran-after-end", "Pod/driver", **OPERATOR)
+def a_job_runs_again_once_it_is_tidied_away(t, is_fixed):
+    task, _, driver = keeps_data(t)
+    t.mark(e.SETTLED)
+    t.mark(e.FINISHED)
+    t.record(e.Tidied(uid=driver["metadata"]["uid"]))
+    t.remove(driver)
+    t.create("Pod", "report" if is_fixed else "driver", owner=task, spec=running("pi"))
+    t.mark(e.TIDIED)
+    t.end()
+
+
+@shows("exactly-once", "ran-during-deletion", "Pod/driver", **OPERATOR)
+def a_finalizer_brings_back_what_the_collector_has_deleted(t, is_fixed):
+    task, _, driver = keeps_data(t)
+    t.mark(e.SETTLED)
+    t.record(e.Deleted(uid=task["metadata"]["uid"], planned=True, foreground=True))
+    t.change(task, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+    t.remove(driver)
+    t.wait(1)
+    t.create("Pod", "clean-up" if is_fixed else "driver", owner=task, spec=running("pi"))
+    t.end()
+
+
 # Owners
 
 
