@@ -56,12 +56,6 @@ def _is_same_work(agreed: dict[str, str], found: dict[str, str]) -> bool:
     return bool(agreed) and (differing <= {"labels"} or (has_labels and differing <= {"args", "command"}))
 
 
-def _is_renamed(alias: str, other: str) -> bool:
-    """Whether two names differ only in parts with digits, as a random part or an attempt's number has."""
-    differing = set(naming.parts(alias)) ^ set(naming.parts(other))
-    return all(any(map(str.isdigit, part)) or not part.isalpha() for part in differing)
-
-
 def _counted_as(history: History, uid: str) -> str:
     """A workload whose name no clean run had counts as the one that runs the same program."""
     alias, baseline = naming.base(history.made()[uid].alias), history.baseline
@@ -162,31 +156,32 @@ def _judge(judgement: Judgement) -> None:
     return _during_deletion(judgement)
 
 
-def _made_again(history: History, since: float, until: float) -> list[tuple[e.Request, Object]]:
+def _made_again(
+    history: History, since: float, until: float, *, by_name: bool
+) -> list[tuple[e.Request, Object]]:
     """The workloads made in that time that do the work of one from before it."""
     lives = history.lives()
     made = [(request, lives[uid][0].object) for uid, request in history.made().items() if uid in lives]
     workloads = [
         (r, obj) for r, obj in made if objects.is_workload(obj) and not history.plays(obj, "placeholders")
     ]
-    earlier = {naming.base(request.alias): program(obj) for request, obj in workloads if request.at <= since}
 
-    def is_again(request: e.Request, obj: Object) -> bool:
-        if (alias := naming.base(request.alias)) in earlier:
-            return _is_same_work(earlier[alias], program(obj))
-        return any(
-            _is_renamed(alias, other) and _is_same_work(earlier[other], program(obj)) for other in earlier
-        )
+    def key(request: e.Request) -> str:
+        return naming.base(request.alias) if by_name else request.kind
 
+    earlier = [(key(request), program(obj)) for request, obj in workloads if request.at <= since]
     return [
-        (request, obj) for request, obj in workloads if since < request.at <= until and is_again(request, obj)
+        (request, obj)
+        for request, obj in workloads
+        if since < request.at <= until
+        if any(key(request) == other and _is_same_work(work, program(obj)) for other, work in earlier)
     ]
 
 
 def _after_end(judgement: Judgement) -> None:
     history = judgement.history
     if (finished := history.mark(e.FINISHED)) and (tidied := history.mark(e.TIDIED)):
-        for request, obj in _made_again(history, finished.at, tidied.at)[:1]:
+        for request, obj in _made_again(history, finished.at, tidied.at, by_name=False)[:1]:
             when = "after a restart" if request.at > history.starts[-1].at else "once it had been tidied away"
             judgement.fail(obj, "ran-after-end", f"The job had ended, and it was made again {when}.")
 
@@ -197,7 +192,7 @@ def _during_deletion(judgement: Judgement) -> None:
     for deletion in (each for each in history.of(e.Deleted) if each.foreground):
         going = [v for v in history.all_lives()[deletion.uid] if v.deleted or objects.terminating(v.object)]
         until = going[-1].at if going and going[-1].deleted else float("inf")
-        again = _made_again(history, deletion.at, until)
+        again = _made_again(history, deletion.at, until, by_name=True)  # a clean-up pod can look the same
         for request, obj in again:
             if len(again) >= _LOOP or _is_deliberate(history, deletion, going, request):
                 root = objects.label(going[0].object)

@@ -14,7 +14,8 @@ from killpoint.model.history import History
 
 def run(
     trials: SweepTrials, clean: CleanRuns, lingered: dict[Played, History], further: naming.Names
-) -> None:
+) -> naming.Names:
+    """Returns all the names that have been measured."""
     before = clean.learnt
     violations = [v for entry in trials.entries if entry.chain for v in entry.result.violations]
     if any(CHECKS[violation.check].compares for violation in violations):
@@ -30,6 +31,7 @@ def run(
         seen = set().union(*(causes(entry.result) for entry in trials.entries if not entry.chain))
         if causes(result) - seen:  # the clean run does not fail every time
             trials.entries.insert(1, Entry((), result, clean.blank))
+    return names
 
 
 def _names_of_blamed(trials: SweepTrials, entry: Entry, names: naming.Names) -> naming.Names:

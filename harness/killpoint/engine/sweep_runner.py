@@ -15,6 +15,7 @@ from killpoint.engine.pool import TrialPool
 from killpoint.engine.sweep import Sweep
 from killpoint.engine.sweep_trials import Cause, Entry, SweepTrials, causes
 from killpoint.model import events as e
+from killpoint.model import naming
 from killpoint.model.baseline import Profile
 from killpoint.model.history import History
 from killpoint.model.waiting import Hold
@@ -42,6 +43,7 @@ class SweepRunner:
         # For the sweeps that build on it: its clean run, and the new one if it starts again.
         self.first_clean: Future[History | None] = Future()
         self.later_clean: Future[History | None] = Future()
+        self.names: naming.Names = {}
         self._testbed = testbed
         self._order = order
         self._announce = announce
@@ -72,6 +74,9 @@ class SweepRunner:
             later = earlier.later_clean.result() if earlier else None
             if holds or later:
                 self._sweep_once(later or base, holds, self.later_clean)
+            if earlier and len(self._clean.runs) == 1:  # one run cannot show what is random in a name
+                self.names = earlier.names | self.names
+                double_check.revise(self._trials, self._clean.learnt, self.names)
         finally:
             _resolve(self.first_clean)
             _resolve(self.later_clean)
@@ -107,6 +112,7 @@ class SweepRunner:
         if self._needs_repeats():
             clean.repeat()
             double_check.revise(trials, clean.learnt, clean.names)
+            self.names = clean.names
         visited = plan.places(clean.first, clean.learnt.plan, sweep.where)
         self.fitting.fit(self._testbed, clean.first, visited, len(clean.learnt.plan))
         chains = self.fitting.chains
@@ -132,7 +138,7 @@ class SweepRunner:
             return holds
         names = depth.go_deeper(trials, clean.learnt, chains, self._announce) if sweep.depth > 1 else {}
         depth.cut_down(trials)
-        double_check.run(trials, clean, lingered, names)
+        self.names = double_check.run(trials, clean, lingered, names)
         self._note_gaps()
         self._stop_if_failed(*(entry.result for entry in trials.entries))
         return {}

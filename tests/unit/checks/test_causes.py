@@ -233,14 +233,16 @@ def a_stale_view_costs_a_claim_its_data(t, is_fixed):
     t.end()
 
 
-@shows("exactly-once", "ran-after-end", "Pod/driver", **OPERATOR)
+@shows("exactly-once", "ran-after-end", "Pod/report", **OPERATOR)
 def a_job_runs_again_once_it_is_tidied_away(t, is_fixed):
     task, _, driver = keeps_data(t)
     t.mark(e.SETTLED)
     t.mark(e.FINISHED)
     t.record(e.Tidied(uid=driver["metadata"]["uid"]))
     t.remove(driver)
-    t.create("Pod", "report" if is_fixed else "driver", owner=task, spec=running("pi"))
+    t.create(
+        "Pod", "report", owner=task, spec={"containers": [{"image": "mail"}]} if is_fixed else running("pi")
+    )
     t.mark(e.TIDIED)
     t.end()
 
