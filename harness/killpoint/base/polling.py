@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from killpoint.base.errors import ApiError, KillpointError
 
 PATIENCE_SECONDS = 90
+T = TypeVar("T")
 
 
 def until(
@@ -32,11 +34,11 @@ def until(
         time.sleep(min(0.25, 0.01 + waited / 100))
 
 
-def throttled(look: Callable[[], str | None], seconds: float = 1) -> Callable[[], str | None]:
-    """Every trial asks for trouble at every tick, which is too often to look."""
-    last: tuple[float, str | None] = (-seconds, None)
+def throttled(look: Callable[[], T], seconds: float = 1) -> Callable[[], T | None]:
+    """Every trial asks at every tick, which is too often to look."""
+    last: tuple[float, T | None] = (-seconds, None)
 
-    def answer() -> str | None:
+    def answer() -> T | None:
         nonlocal last
         if time.monotonic() - last[0] >= seconds:
             last = (time.monotonic(), last[1])

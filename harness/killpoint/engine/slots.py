@@ -11,6 +11,8 @@ from typing import Self
 
 from killpoint.base.polling import throttled
 
+_IDLE_SHARE = 0.15
+
 
 def _shortage() -> str | None:
     """A trial that only waits still has its subject's memory and its connections."""
@@ -21,7 +23,20 @@ def _shortage() -> str | None:
     return "files" if files > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 else None
 
 
+class _Cores:
+    def __init__(self) -> None:
+        self._idle = self._all = 0
+
+    def have_time(self) -> bool:
+        """Whether they have been idle for some of the time since the last look."""
+        ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
+        idle, every = ticks[3] - self._idle, sum(ticks) - self._all
+        self._idle, self._all = ticks[3], sum(ticks)
+        return idle > _IDLE_SHARE * every
+
+
 _recent_shortage = throttled(_shortage, 0.2)
+_cores_have_time = throttled(_Cores().have_time, 0.25)
 
 
 class Slots:
@@ -37,8 +52,9 @@ class Slots:
             self._taken.append(semaphore)
         return self
 
-    def give_up(self) -> None:
-        if self._taken and not _recent_shortage():
+    def give_up(self, is_long_wait: bool) -> None:
+        """On busy cores, one more trial would only slow the others and take memory."""
+        if self._taken and (is_long_wait or _cores_have_time()) and not _recent_shortage():
             self.__exit__()
 
     def __exit__(self, *_: object) -> None:

@@ -64,7 +64,7 @@ class Trial:
         blank: History,
         faults: Chain,
         vain: VainWaits | None = None,
-        give_up_slot: Callable[[], None] = lambda: None,
+        give_up_slot: Callable[[bool], None] = lambda is_long_wait: None,
     ) -> None:
         self.testbed = testbed
         self.sandbox = Sandbox(

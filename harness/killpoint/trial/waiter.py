@@ -14,7 +14,7 @@ from killpoint.model import late_writes
 from killpoint.model.history import State
 from killpoint.model.job import Times
 from killpoint.model.waiting import Hold, Limits, Outstanding, Reason, Waiting
-from killpoint.testbed.clock import LONG_TICK, TICK, Stopwatch
+from killpoint.testbed.clock import LONG_TICK, SLOWEST, TICK, Stopwatch
 from killpoint.trial import diagnosis, outstanding
 from killpoint.trial.follow_ups import FollowUps
 from killpoint.trial.outstanding import VainWaits
@@ -34,7 +34,7 @@ Further = Callable[[State], Iterable[str]]  # what a scenario waits for, beside 
 class Waiter:
     """Only time in which the subject is idle counts, so a slow machine makes a wait longer and no finding."""
 
-    def __init__(self, trial: "Trial", vain: VainWaits, give_up_slot: Callable[[], None]) -> None:
+    def __init__(self, trial: "Trial", vain: VainWaits, give_up_slot: Callable[[bool], None]) -> None:
         self.follow_ups = FollowUps()
         self._trial = trial
         self._history = trial.history
@@ -189,7 +189,7 @@ class Waiter:
                     continue
                 found, looked = self._outstanding(phase, further), (key, waiting.now)
             if waiting.waited > 2 * _SHORT_PAUSE:
-                self._give_way()
+                self._give_way(waiting.waited > allowed.settle + PAUSE)
             if not self._is_held() and (reason := waiting.reason(found, is_alive=is_alive)):
                 if reason is Reason.PATIENCE and allowed.patience == self._history.job.times.patience:
                     self._vain.add(self._history, found)
@@ -199,7 +199,7 @@ class Waiter:
     def _linger(self, seconds: float) -> None:
         end = self._waiting.now + seconds
         for _ in self._ticks():
-            self._give_way()
+            self._give_way(seconds > 2 * Times().settle)
             if self._waiting.now >= end or not self._trial.subject.alive:
                 return
 
@@ -212,10 +212,10 @@ class Waiter:
         now = Moment(phase, state, trial.recorder.now(), trial.subject.alive)
         return outstanding.find(self._history, now) | {("", what) for what in own}
 
-    def _give_way(self) -> None:
+    def _give_way(self, is_long_wait: bool) -> None:
         """A trial that only waits lets another begin, unless its pods take room on real nodes."""
         if not self._trial.testbed.cluster.has_small_nodes:
-            self._give_up_slot()
+            self._give_up_slot(is_long_wait)
 
     def _look(self) -> State:
         if self._state[0] != self._activity:
@@ -252,7 +252,9 @@ class Waiter:
                 raise self.hung("made no request", max(patience, timeout), "--patience")
             if not is_starting and stopwatch.worked > timeout + stopwatch.idle:
                 raise self.hung("kept working", timeout)
-            tick, before = TICK if waiting.silence < 2 * PAUSE else LONG_TICK, time.monotonic()
+            # Where time counts more slowly, fewer looks measure it as well.
+            tick = TICK / max(trial.testbed.clock.rate, SLOWEST) if waiting.silence < 2 * PAUSE else LONG_TICK
+            before = time.monotonic()
             if is_news := trial.recorder.changed.wait(tick):
                 # Changes come in bursts. One look serves a whole burst, and leaves the processor to others.
                 time.sleep(max(_GATHER if trial.testbed.observer.trials > 1 else 0, _RESTS * cost))
