@@ -51,9 +51,12 @@ def tools():
 
 @pytest.fixture
 def sweep(shared_run, tools, tmp_path):
-    """Sweeps a shell script as `killpoint sweep` would, with a job's keys. Returns trials by id."""
+    """Sweeps a shell script as `killpoint sweep` would, with a job's keys. Returns trials by id.
 
-    def sweep(script, **keys):
+    To save time, the scenarios that an operator gets without asking need `whole_life`.
+    """
+
+    def sweep(script, *, whole_life=False, **keys):
         fields = {
             "subject": "script",
             "name": secrets.token_hex(3),
@@ -63,7 +66,11 @@ def sweep(shared_run, tools, tmp_path):
         }
         command = ["sh", "-ec", script] if isinstance(script, str) else script
         job = Job.model_validate(fields | {"command": command, "env": tools} | keys)
-        trials = shared_run.sweep(default_sweeps.sweeps(job, name_job=True))
+        asked_for = ("completes", "fails") if job.roles.driver or job.roles.finisher else ()
+        sweeps = default_sweeps.sweeps(job, name_job=True)
+        trials = shared_run.sweep(
+            [s for s in sweeps if whole_life or not s.builds_on or s.scenario.name in asked_for]
+        )
         return {trial.id.removeprefix(f"{job.name}."): trial for trial in trials}
 
     return sweep

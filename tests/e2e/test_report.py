@@ -96,10 +96,11 @@ def test_the_timeline_shows_on_which_side_of_the_write_the_fault_fell(runs):
 
     missed = ["3", "patch ConfigMap settings never came: it adds the owner"]
     first = ["1", "create ConfigMap settings"]
-    assert story("kill-before-2") == [
-        *(first, ["2", "fault: kill-before"]),
-        *(["2", "create Pod driver not stored, never answered"], missed),
+    assert story("kill-before-1")[:2] == [
+        ["1", "fault: kill-before"],
+        ["1", "create ConfigMap settings not stored, never answered"],
     ]
+    assert ["2", "fault: kill-before played as kill-after-1"] in story("kill-before-2")
     assert story("kill-after-2") == [
         *(first, ["2", "create Pod driver stored, never answered"]),
         *(["2", "fault: kill-after"], missed),
@@ -198,7 +199,7 @@ def test_a_full_run_makes_a_small_page_and_holds_few_histories_at_once(runs, mon
     html = written(store)["report.html"]
     assert html.count('<details class="trial">') == 420
     assert len(html) < 2_500_000
-    assert len(held) < 50
+    assert len(held) < 50 + 40  # for the page, and for the bug reports of the findings that report.md shows
     assert max(held) <= 1
 
 

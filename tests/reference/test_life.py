@@ -17,7 +17,11 @@ STATUS = "@patch:Application/status"
 
 def swept(sweep, defect, keys):
     command, fields = reference("operator-default", defect, **{"roles": {}, "settle": 1} | keys)
-    return {name: trial for name, trial in sweep(command, **fields).items() if trial.verdict != "skipped"}
+    return {
+        name: trial
+        for name, trial in sweep(command, whole_life=True, **fields).items()
+        if trial.verdict != "skipped"
+    }
 
 
 def test_the_reference_is_taken_through_its_whole_life_with_no_role(sweep):

@@ -189,7 +189,8 @@ def _after_end(judgement: Judgement) -> None:
 def _during_deletion(judgement: Judgement) -> None:
     """The collector deletes a root's dependents first, and an operator has to let them go."""
     history = judgement.history
-    for deletion in (each for each in history.of(e.Deleted) if each.foreground):
+    replaced = {each.uid for each in history.of(e.RootReplaced)}  # what follows those is the new root's
+    for deletion in (each for each in history.of(e.Deleted) if each.foreground and each.uid not in replaced):
         going = [v for v in history.all_lives()[deletion.uid] if v.deleted or objects.terminating(v.object)]
         until = going[-1].at if going and going[-1].deleted else float("inf")
         again = _made_again(history, deletion.at, until, by_name=True)  # a clean-up pod can look the same

@@ -2,10 +2,17 @@
 
 from dataclasses import replace
 
+from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
 from killpoint.faults.edits import Edit, RemoveLabel
 from killpoint.faults.kills import KillBefore
 from killpoint.model.history import History
+
+_USERS = {"progress", "exactly-once"}  # the checks that read them
+
+
+def needs(sweep: Sweep, chain: Chain, blank: History) -> bool:
+    return bool(_USERS.intersection(sweep.checks) and chains(chain, blank))
 
 
 def chains(chain: Chain, blank: History) -> list[Chain]:

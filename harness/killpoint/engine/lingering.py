@@ -48,9 +48,8 @@ class Lingering:
     def start(self, chains: Sequence[Chain]) -> None:
         """The pool plays each trial once, so those chosen here linger when the sweep asks for them."""
         phases = self._phases
-        chains = [
-            chain for chain in chains if not controls.chains(chain, self._clean.learnt)
-        ]  # those come later
+        # A trial that has controls cannot begin before they have ended.
+        chains = [chain for chain in chains if not controls.needs(self._sweep, chain, self._clean.learnt)]
 
         def play(chain: Chain, lingers: Sequence[str], attempt: object = 0) -> None:
             blank = replace(self._clean.learnt, lingers=list(lingers))

@@ -203,6 +203,8 @@ class Run:
                 futures = [planners.submit(runner.run, _earlier(runner, runners)) for runner in runners]
                 for runner, future in zip(runners, futures, strict=True):
                     while not wait([future], timeout=0.5).done:
+                        for other in (each for each in futures if each.done()):
+                            other.result()  # its error ends the others
                         self.writer.save_with(r for e in runners for r in list(e.results))
                         done, planned = pool.finished - before, pool.planned - before
                         step.update(f"{done} of {planned}")

@@ -129,7 +129,7 @@ class SweepRunner:
         failed = [chain for chain in first if self._order.has_failed(sweep, chain)]
         same = {} if sweep.scenario.rerun else plan.same_kills(first, list(clean.runs.values()))
         same = {chain: twin for chain, twin in same.items() if twin not in failed}
-        for chain in (chain for chain in failed if not controls.chains(chain, clean.learnt)):
+        for chain in (chain for chain in failed if not controls.needs(sweep, chain, clean.learnt)):
             trials.pool.trial(sweep, clean.learnt, chain)
         lingering.start([chain for chain in first if chain not in (*failed, *same.values())])
         trials.add(trials.play(first, clean.learnt, same), first, self._on_entry)

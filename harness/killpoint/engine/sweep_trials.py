@@ -70,7 +70,7 @@ class SweepTrials:
         """In the order in which they end. `same` has, for some trials, another that shares its history."""
         pool, sweep = self.pool, self.sweep
         together_first = sorted(chains, key=lambda chain: any(fault.exclusive for fault in chain))
-        controlled = [chain for chain in together_first if controls.chains(chain, blank)]
+        controlled = [chain for chain in together_first if controls.needs(sweep, chain, blank)]
         plain = (chain for chain in together_first if chain not in controlled and chain not in same.values())
         plays = {pool.trial(sweep, blank, chain): (chain, blank) for chain in plain}
         with contextlib.suppress(Cancelled):

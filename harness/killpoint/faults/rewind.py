@@ -1,5 +1,6 @@
 """The fault `rewind`."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -28,6 +29,11 @@ def _revision(history: History, change: e.Intervention) -> int | None:
         if version.deleted or (objects.terminating if is_deletion else objects.finished)(version.object):
             return int(objects.version(version.object))
     return None
+
+
+def _was_shown(history: History) -> bool:
+    since = min((rewound.at for rewound in history.of(e.Rewound)), default=math.inf)
+    return any(request.is_stale and request.at > since for request in history.requests)
 
 
 def last_change(history: History) -> tuple[str, list[int]]:
@@ -100,13 +106,12 @@ class Rewind(Fault):
         if not revisions:
             return
         revision = min(revisions) - 1 if self.side == "before" else max(revisions)
-        starts = len(trial.history.starts)
         trial.rewind(revision)
         trial.kill(restart=True)
         trial.record(e.Rewound(moment=f"just {self.side} {what}", resource_version=str(revision)))
 
         def catch_up_once_seen() -> bool:
-            if is_seen := len(trial.history.starts) > starts and trial.is_at_rest():
+            if is_seen := trial.is_at_rest() and _was_shown(trial.history):
                 trial.catch_up()
             return is_seen
 
@@ -114,4 +119,4 @@ class Rewind(Fault):
 
     @classmethod
     def no_effect(cls, history: History, planned: PlannedFault) -> str | None:
-        return None if any(request.is_stale for request in history.requests) else "no read got an old answer"
+        return None if _was_shown(history) else "no read got an old answer"

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from tabulate import tabulate
 
@@ -11,6 +12,8 @@ from killpoint.base.errors import KillpointError
 from killpoint.report import bug_report, text
 from killpoint.results.models import Finding, Report, TrialResult
 from killpoint.results.store import Store
+
+T = TypeVar("T")
 
 # GitHub drops a summary of more than 1 MiB.
 _MOST_ENTRIES = 40
@@ -54,9 +57,9 @@ def section(heading: str, *blocks: str) -> str:
     return "\n\n".join([heading, *filter(None, blocks)]) if any(blocks) else ""
 
 
-def _first(entries: Sequence[str]) -> list[str]:
+def _first(entries: Sequence[T], show: Callable[[T], str]) -> list[str]:
     more = len(entries) - _MOST_ENTRIES
-    return [*entries[:_MOST_ENTRIES], f"{more} more are in report.html." if more > 0 else ""]
+    return [*map(show, entries[:_MOST_ENTRIES]), f"{more} more are in report.html." if more > 0 else ""]
 
 
 def _finding(finding: Finding, report: Report, folder: Path, store: Store) -> str:
@@ -105,9 +108,9 @@ def render(report: Report, folder: Path, store: Store) -> str:
         f"# killpoint: {text.headline(report)[1]}",
         escape(": ".join(filter(None, [text.subjects(report), text.tally(report.trials)]))),
         section("## Why there is no full answer", bullets(text.run_problems(report))),
-        section("## Findings", *_first([_finding(each, report, folder, store) for each in report.findings])),
+        section("## Findings", *_first(report.findings, lambda each: _finding(each, report, folder, store))),
         section("## Known failures that no longer occur", bullets(report.fixed)),
-        section("## Inconclusive and skipped", *_first([*map(_unanswered, text.unanswered(report.trials))])),
+        section("## Inconclusive and skipped", *_first(text.unanswered(report.trials), _unanswered)),
         section("## Not swept", bullets(report.unreached)),
         section("## Notes on the cluster", bullets(text.remarks(report.trials))),
         section("## Trials", table(headers[:width], [row[:width] for row in rows])),

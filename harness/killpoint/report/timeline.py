@@ -66,6 +66,8 @@ def _fault(history: History, index: int) -> Row:
     fault, at = history.faults[index], history.fired().get(index)
     if at is None:
         return Row(None, "fault", fault.spec, fault.step, "never fired")
+    if history.shares:
+        return Row(at, "fault", fault.spec, fault.step, f"played as {history.shares}")
     if fault.step and fault.kind in faults.KINDS and faults.KINDS[fault.kind].when == "before":
         # It fires once the proxy holds the write, but takes effect first.
         write = history.plan[fault.step - 1].write

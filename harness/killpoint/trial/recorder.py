@@ -21,6 +21,7 @@ class Recorder:
         self.latest: dict[str, e.Version] = {}  # by UID, with no value withheld
         self.first_request: dict[str, float] = {}  # by actor, since its last start
         self.leader_leases: set[str] = set()
+        self.stale_resources: set[str] = set()  # those of which the subject has been shown the past
         self.repetition = Repetition()
         self.changed = threading.Event()
         self.activity = 0  # goes up with everything but a read
@@ -57,6 +58,8 @@ class Recorder:
             for field, value in outcome.items():
                 setattr(request, field, value)
             self.history.revision += 1
+        if request.is_stale:
+            self.stale_resources.add(request.resource)
 
     def observe(self, obj: Object, deleted: bool) -> None:
         uid = objects.uid(obj)

@@ -61,7 +61,10 @@ class Waiter:
         return is_noticed and (self.silence >= pause or self._waiting.since_restart >= 3 * pause)
 
     def _count_restarts(self) -> int:
-        return len(self._history.starts) + len(self._history.fired()) + self.follow_ups.closed
+        faults = (
+            len(self._history.fired()) + self.follow_ups.closed + len(self._trial.recorder.stale_resources)
+        )
+        return len(self._history.starts) + faults
 
     def until(self, condition: Callable[[State], object], seconds: float) -> bool:
         """Whether a condition comes to hold. After a start or a fault the subject has its full time again."""
