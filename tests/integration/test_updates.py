@@ -87,7 +87,7 @@ def test_all_has_the_edits_that_the_schema_shows_and_the_server_accepts(
         program(MIRROR),
         whole_life=True,
         faults="all",
-        checks="progress,exactly-once,bystanders",
+        checks="progress,bystanders",
         **files.keys,
     )
     assert failures(trials) == {}

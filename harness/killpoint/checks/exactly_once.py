@@ -16,6 +16,7 @@ from killpoint.model.history import History
 
 _SIGKILL = 137  # as a container reports it
 _LOOP = 10  # times that a workload is made again, which no race with the collector accounts for
+_AT_REST = 0.5  # seconds with no request
 _WATCH_LAG = 0.5  # seconds by which a watch of the root may trail one of its dependents
 
 
@@ -211,12 +212,17 @@ def _is_deliberate(history: History, deletion: e.Deleted, going: list[e.Version]
     """Whether the subject held the root by a finalizer, and must have known of its deletion."""
     if not any(finalizers.owed(version.object) for version in [v for v in going if v.at <= create.at][-1:]):
         return False
-    kind, since = going[0].object["kind"], max(deletion.at, going[0].at)
-    reads = (r for r in history.requests if r.reads_objects and r.kind == kind and r.code == 200)
-    has_read = any(deletion.at < read.at < create.at and not read.allows_stale for read in reads)
+    since = max(deletion.at, going[0].at)
+    of_root = [r for r in history.requests if r.kind == going[0].object["kind"] and r.code == 200]
+    reads = (read for read in of_root if read.reads_objects and not read.is_stale)
+    if any((since if read.allows_stale else deletion.at) < read.at < create.at for read in reads):
+        return True
+    # Or its watch has told it, unless a pass was already under way.
+    work = (r.at for r in history.requests if r.verb != "watch" and not r.elects_leader)
+    was_at_rest = deletion.planned and not any(0 <= deletion.sent_at - at < _AT_REST for at in work)
     is_misled = any((history.of(e.WatchesDisrupted), history.of(e.Rewound)))
-    was_at_rest = any(mark.at < deletion.at for mark in history.of(e.Mark)) and deletion.planned
-    return has_read or (was_at_rest and not is_misled and create.at - since > _WATCH_LAG)
+    is_told = any(request.verb == "watch" for request in of_root) and not is_misled
+    return was_at_rest and is_told and create.at - since > _WATCH_LAG
 
 
 CHECK = Check(

@@ -208,6 +208,7 @@ class Deleted(Intervention):
     wording = "killpoint deletes {object}"
     type: Literal["deleted"] = "deleted"
     foreground: bool = False
+    sent_at: float = 0
 
 
 class Tidied(Intervention):

@@ -158,7 +158,7 @@ class Controls:
         foreground = self._trial.deletion == FOREGROUND and self.history.plays(obj, "root")
 
         def attempt() -> bool:
-            seen = len(self.history.versions)
+            seen, sent_at = len(self.history.versions), self._trial.recorder.now()
             try:
                 loop.run(self._api.aio.delete(obj, foreground=foreground))
             except ApiError as error:
@@ -166,7 +166,11 @@ class Controls:
                     raise
                 return False
             self._trial.lag.expect_deletion(obj["kind"], objects.namespace(obj))
-            self.record(e.Deleted(uid=objects.uid(obj), seen=seen, planned=planned, foreground=foreground))
+            self.record(
+                e.Deleted(
+                    uid=objects.uid(obj), seen=seen, planned=planned, foreground=foreground, sent_at=sent_at
+                )
+            )
             return True
 
         complaint = f"a webhook did not answer about the deletion of {objects.label(obj)}"

@@ -254,7 +254,7 @@ def a_finalizer_brings_back_what_the_collector_has_deleted(t, is_fixed):
     t.record(e.Deleted(uid=task["metadata"]["uid"], planned=True, foreground=True))
     t.change(task, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
     t.remove(driver)
-    t.wait(1)
+    t.record(e.Request(verb="get", resource="tasks", kind="Task", code=200))
     t.create("Pod", "clean-up" if is_fixed else "driver", owner=task, spec=running("pi"))
     t.end()
 

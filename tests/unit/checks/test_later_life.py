@@ -129,10 +129,13 @@ def test_an_update_is_compared_like_the_start(clean, trial, found):
     assert causes(judged("progress,exactly-once", script, clean=clean, **OPERATOR)) == found
 
 
-def deleted_in_the_foreground(t, *, finalizer, pause=0, times=1, reads=False):
+def deleted_in_the_foreground(t, *, finalizer, pause=0, times=1, reads=False, is_in_a_pass=False):
     task, driver = starts(t, metadata={"finalizers": [finalizer]})
+    t.record(e.Request(verb="watch", resource="tasks", kind="Task", code=200))
     t.mark(e.SETTLED)
-    t.record(e.Deleted(uid=objects.uid(task), planned=True, foreground=True))
+    if is_in_a_pass:
+        t.record(e.Request(verb="list", resource="tasks", kind="Task", code=200))
+    t.record(e.Deleted(uid=objects.uid(task), planned=True, foreground=True, sent_at=t.now))
     t.change(task, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
     if reads:
         t.record(e.Request(verb="list", resource="tasks", kind="Task", code=200))
@@ -149,6 +152,7 @@ def deleted_in_the_foreground(t, *, finalizer, pause=0, times=1, reads=False):
         ({"finalizer": "example.com/own"}, False),
         ({"finalizer": "example.com/own", "reads": True}, True),
         ({"finalizer": "example.com/own", "pause": 1}, True),
+        ({"finalizer": "example.com/own", "pause": 1, "is_in_a_pass": True}, False),
         ({"finalizer": "foregroundDeletion", "reads": True, "pause": 1, "times": 3}, False),
         ({"finalizer": "foregroundDeletion", "times": 10}, True),
     ],
