@@ -112,6 +112,8 @@ class Proxy:
         self._tokens: dict[str, str] = {}  # by actor
         self._account_tokens: set[str] = set()
         self._ended: set[str] = set()  # tokens
+        self._port_tokens: dict[int, str] = {}
+        self._further: list[asyncio.Server] = []
         self._writes: set[asyncio.Task[Reply | None]] = set()
         self._handlers: set[asyncio.Task[object]] = set()
 
@@ -150,6 +152,14 @@ class Proxy:
             self.disruptions.forget_watches()
         return self._tokens[actor]
 
+    async def open_port(self, actor: str, tls: ssl.SSLContext) -> int:
+        """As `admit`, for a container that shares its token. Its requests keep their own credentials."""
+        server = await asyncio.get_running_loop().create_server(self._http, "127.0.0.1", 0, ssl=tls)
+        self._further.append(server)
+        port: int = server.sockets[0].getsockname()[1]
+        self._port_tokens[port] = self.admit(actor)
+        return port
+
     def shut_out(self, actor: str) -> None:
         if token := self._tokens.pop(actor, None):
             self._ended.add(token)
@@ -171,7 +181,8 @@ class Proxy:
     async def close(self) -> None:
         for actor in list(self._tokens):
             self.shut_out(actor)
-        self._server.close()
+        for server in (self._server, *self._further):
+            server.close()
         await self.drain()
         handlers = list(self._handlers)
         for handler in handlers:
@@ -210,7 +221,9 @@ class Proxy:
         return next((actor for actor, own in tokens if secrets.compare_digest(given, own.encode())), None)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        token = request.headers.get("Authorization", "").partition(" ")[2]
+        credentials = request.headers.get("Authorization", "")
+        by_port = self._port_tokens.get(request.get_extra_info("sockname", ("", 0))[1])
+        token = by_port or credentials.partition(" ")[2]
         actor = self._actor(token)
         if token in self._ended or (self.disruptions.down and actor not in OTHER_ACTORS):
             return self._drop(request)
@@ -243,9 +256,8 @@ class Proxy:
             url = url.update_query(watch="true") if call.verb == "watch" else url
             body = wire.moved(body, call.namespace) if body else body
         headers = _without(request.headers, _NOT_FORWARDED)
-        headers.update(
-            {"Authorization": f"Bearer {token}"} if token in self._account_tokens else self._api.headers
-        )
+        is_own = by_port or token in self._account_tokens
+        headers.update({"Authorization": credentials} if is_own else self._api.headers)
 
         if call.can_be_step:
             if actor not in OTHER_ACTORS:
