@@ -69,7 +69,8 @@ class TrialPool:
             if job not in self._parallel:
                 clean = self.history(sweep, self.trial(sweep, blank).result())
                 is_apart = clean.profile.is_cluster_wide or self._testbed.is_hosted(sweep.job)
-                meets_others = not sweep.job.runs_containers and (is_apart or plan.shares_names(clean))
+                is_own = own_cluster.is_needed(self._testbed, sweep.job)
+                meets_others = not is_own and (is_apart or plan.shares_names(clean))
                 self._parallel[job] = not (clean.problems or meets_others)
                 self._heavy |= {job} if is_heavy(clean) else set()
         return self.trial(sweep, blank).result()
@@ -88,8 +89,9 @@ class TrialPool:
     def _play(self, sweep: Sweep, blank: History, chain: Chain) -> Played:
         job = sweep.job.model_dump_json()
         alone = blank.profile.is_cluster_wide or any(fault.exclusive for fault in chain)
+        alone = (alone or sweep.job.runs_containers) and not own_cluster.is_needed(self._testbed, sweep.job)
         limits = [self._cores, self._slots] if job in self._heavy else [self._slots]
-        with Slots(limits) as slots, self._cluster.hold(alone=alone and not sweep.job.runs_containers):
+        with Slots(limits) as slots, self._cluster.hold(alone=alone):
             self._testbed.check_cancelled()
             with own_cluster.if_needed(self._testbed, sweep.job) as testbed:
                 history = Trial(testbed, blank, chain, self._vain[job], slots.give_up).play(sweep.scenario)

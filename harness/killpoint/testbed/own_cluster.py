@@ -11,10 +11,15 @@ from killpoint.model.job import Job
 from killpoint.testbed.testbed import Testbed
 
 
+def is_needed(shared: Testbed, job: Job) -> bool:
+    """A kind cluster is too dear for that, so there such trials take turns."""
+    return job.runs_containers and shared.cluster.name == "local"
+
+
 @contextlib.contextmanager
 def if_needed(shared: Testbed, job: Job) -> Iterator[Testbed]:
     """The testbed for one trial of a job."""
-    if not job.runs_containers:
+    if not is_needed(shared, job):
         yield shared
         return
     with contextlib.ExitStack() as undo:
