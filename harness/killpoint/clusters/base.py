@@ -51,6 +51,13 @@ class Cluster(ABC):
     def install_crds(self, crds: Sequence[Object]) -> None:
         """Return once the kinds are served."""
 
+    def define(self, crds: Sequence[Object]) -> None:
+        """As `install_crds`, for a caller that calls `rediscover` later."""
+        self.install_crds(crds)
+
+    def rediscover(self) -> None:  # noqa: B027
+        """Return once the collector knows every kind."""
+
     @abstractmethod
     async def finish_pod(self, pod: Object, *, failed: bool) -> None:
         """End a pod's containers, so that its phase becomes Failed or Succeeded. The pod is kept."""

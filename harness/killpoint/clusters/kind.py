@@ -1,25 +1,28 @@
 """A kind cluster: real kubelets in Docker, with the schedulers installed by Helm."""
 
+import functools
 import importlib.util
 import secrets
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from killpoint import programs
-from killpoint.base import documents, polling
+from killpoint.base import documents, loop, polling
 from killpoint.base.errors import KillpointError, UsageError
 from killpoint.base.paths import fixture
 from killpoint.base.progress import step
 from killpoint.clusters.daemon import stopped_on_error
 from killpoint.clusters.real import RealCluster
 from killpoint.clusters.site import Site
-from killpoint.kube import evidence, objects
+from killpoint.kube import credentials, evidence, objects, tls
 from killpoint.kube.api import PODS, Object
 from killpoint.process import docker, processes
 from killpoint.programs import cache
 
 _SECONDS = 900
+_CANARY = {"generateName": "killpoint-canary-", "namespace": "kube-system"}
 
 
 def require() -> None:
@@ -85,6 +88,11 @@ class KindCluster(RealCluster):
     name = "kind"
     kind_name: str
 
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.definitions_left: dict[tuple[Path, ...], list[Object]] = {}  # by an installation's files
+        self._spoilt: str | None = None
+
     def start(self, crds: Sequence[Object] = ()) -> None:
         site = self.site
         image = node_image(site)
@@ -134,6 +142,54 @@ class KindCluster(RealCluster):
                 drive(self.kind_name, self.kubeconfig, "load", image, str(archive))
             finally:
                 archive.unlink(missing_ok=True)
+
+    def spoil(self, why: str) -> None:
+        """No further trial can be trusted."""
+        self._spoilt = why
+
+    def trouble(self) -> str | None:
+        return self._spoilt
+
+    def rediscover(self) -> None:
+        """The collector keeps an object whose owner has an unknown kind, and it looks every 30 s."""
+        owners = [
+            {"apiVersion": kind.api_version, "kind": kind.kind, "name": "gone", "uid": f"gone-{number}"}
+            for number, kind in enumerate(loop.run(self.api.aio.discover()))
+            if "." in kind.group and kind.watchable
+        ]
+        canary = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": _CANARY | {"ownerReferences": owners}}
+
+        def is_collected() -> bool:
+            made = self.api.create(canary)  # a new one each time, since the collector backs off
+            time.sleep(1)
+            return not self.api.delete(made)
+
+        polling.until(is_collected, "the garbage collector did not learn of the new kinds")
+
+    @functools.cached_property
+    def api_server_identity(self) -> tls.Identity:
+        """With this the proxy is trusted by every pod, and no pod has to be changed."""
+        identity = credentials.identity_in(self.folder)
+        for file in identity:
+            read = docker.execute(
+                f"{self.kind_name}-control-plane", "cat", f"/etc/kubernetes/pki/{file.name}"
+            )
+            if not read.ok:
+                raise KillpointError(f"cannot read {file.name} in kind's control plane: {read.tail(1)}")
+            credentials.write_private(file, read.output.encode())
+        return identity
+
+    def addresses(self) -> tuple[str, dict[str, str]]:
+        """That of the API's Service, and by its name that of each node."""
+        service = self.api.request("GET", "/api/v1/namespaces/default/services/kubernetes")["spec"]
+        if service["ipFamilies"] != ["IPv4"]:
+            raise UsageError("--install needs a kind cluster whose `ipFamily` is ipv4 or dual")
+        return service["clusterIP"], {
+            objects.name(node): each["address"]
+            for node in self._nodes()
+            for each in node["status"]["addresses"]
+            if each["type"] == "InternalIP" and "." in each["address"]
+        }
 
     def logs(self) -> dict[str, str]:
         system = self.api.request("GET", PODS.path("kube-system"))["items"]

@@ -24,14 +24,32 @@ def verify(job: Job, site: Site) -> None:
         manifests.read(path, _BLANKS, site.program)
     for command in job.images.values():
         executables.find(command[0], job)
-    if job.runs_containers and site.cluster != "local":
-        raise UsageError("--install, and --image PATTERN=COMMAND, work only on the local cluster")
+    if job.install and site.cluster == "existing":
+        raise UsageError("--install works only on the local cluster and on kind")
+    if job.images and site.cluster != "local":
+        raise UsageError("--image PATTERN=COMMAND works only on the local cluster. Elsewhere the image runs")
     if job.image and (job.in_cluster or job.runs_containers):
         raise UsageError("a job that is an image cannot have `in-cluster`, `install` or `images`")
     if job.values and not any(map(installation.is_chart, job.install)):
         raise UsageError("--values FILE is for a chart, and --install names none")
     if job.install:
         _verify_installation(job, site)
+
+
+def _verify_pull_policies(containers: list[Object], site: Site) -> None:
+    """A node that pulls would fail, or run another image than the one that is meant."""
+
+    def tagged(image: str) -> str:
+        return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+
+    for container in containers:
+        image = tagged(str(container.get("image")))
+        policy = container.get("imagePullPolicy") or ("Always" if image.endswith(":latest") else "")
+        if policy == "Always" and image in map(tagged, site.kind_load):
+            raise UsageError(
+                f"the imagePullPolicy of the container {container.get('name')} is Always, so it would not "
+                f"run the {image} of --kind-load. Set it to IfNotPresent"
+            )
 
 
 def _verify_installation(job: Job, site: Site) -> None:
@@ -43,7 +61,9 @@ def _verify_installation(job: Job, site: Site) -> None:
         obj for path in job.install for obj in installation.read(path, job.values, _BLANKS, site.program)
     ]
     containers = [container for obj in found for container in objects.containers(obj)]
-    if not any(map(job.command_of, containers)):
+    if site.cluster == "kind":
+        _verify_pull_policies(containers, site)
+    elif not any(map(job.command_of, containers)):
         images = ", ".join(dict.fromkeys(str(container.get("image")) for container in containers))
         raise UsageError(
             "no image is pulled on the local cluster, so --image PATTERN=COMMAND has to say what runs in "

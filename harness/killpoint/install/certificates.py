@@ -6,7 +6,9 @@ import contextlib
 import re
 from collections.abc import Sequence
 
+from killpoint.base import loop
 from killpoint.base.errors import ApiError
+from killpoint.clusters.base import Cluster
 from killpoint.kube import certs, objects
 from killpoint.kube.api import AsyncApi, Object, Resource
 from killpoint.kube.informer import Informer
@@ -25,6 +27,20 @@ _WATCHED = (
 
 def are_expected(installed: Sequence[Object]) -> bool:
     return any(obj["apiVersion"].startswith(f"{_GROUP}/") for obj in installed)
+
+
+def are_issued(cluster: Cluster, installed: Sequence[Object]) -> bool:
+    """Whether the real cert-manager runs. Unlike ours, its definitions have a schema."""
+    if not cluster.has_pod_logs:
+        return False
+    ours = definitions()[0]
+    found = filter(None, [*installed, loop.run(cluster.api.aio.find(ours))])
+    return any(
+        "properties" in version["schema"]["openAPIV3Schema"]
+        for obj in found
+        if (obj["kind"], obj["metadata"].get("name")) == (ours["kind"], objects.name(ours))
+        for version in obj["spec"]["versions"]
+    )
 
 
 def definitions() -> list[Object]:

@@ -15,6 +15,7 @@ from killpoint.process import processes
 
 INSTEAD = "`--cluster local` needs no Docker, unless a job has an `image`."
 _ANSWER_SECONDS = 10
+_EXEC_SECONDS = 60
 _SAVE_SECONDS = 1800
 _SAVES_ONE_PLATFORM = Version("1.48")  # the API of Docker 28
 
@@ -80,6 +81,10 @@ def require() -> None:
 def nodes(cluster: str) -> set[str]:
     """The ids of a kind cluster's containers."""
     return {container.id for container in containers("io.x-k8s.kind.cluster", cluster)}
+
+
+def execute(container: str, *argv: str) -> processes.Outcome:
+    return processes.run(["docker", "exec", container, *argv], seconds=_EXEC_SECONDS)
 
 
 def save(image: str, archive: Path) -> None:

@@ -2,10 +2,13 @@
 
 import asyncio
 import itertools
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from killpoint.base import loop
+from killpoint.base.errors import KillpointError
+from killpoint.clusters.kind_container import KindContainer
 from killpoint.clusters.local import LocalCluster
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
@@ -13,21 +16,24 @@ from killpoint.model import events as e
 from killpoint.node.process_container import ProcessContainer
 from killpoint.node.process_runtime import ProcessRuntime
 from killpoint.node.services import Services
+from killpoint.trial.supervisor import MAX_CRASHES
 
 if TYPE_CHECKING:
     from killpoint.trial.trial import Trial
 
 _POLL_SECONDS = 0.05
 
+Container = ProcessContainer | KindContainer
+
 
 @dataclass
 class _Actor:
-    container: ProcessContainer
+    container: Container
     has_talked: bool = False  # to the API, in an earlier start
     is_running: bool = True
 
 
-def _workload(pod: Object) -> str:
+def workload(pod: Object) -> str:
     """The name of what made a pod, which is the same in every trial."""
     name = next((str(owner["name"]) for owner in objects.owners(pod)), objects.name(pod))
     return name.removesuffix(f"-{objects.labels(pod).get('pod-template-hash')}")
@@ -40,6 +46,7 @@ class Containers:
         self.job = trial.history.job
         self.is_installing = bool(self.job.install)
         self.actors: dict[str, _Actor] = {}  # by name, the last start of each
+        self.foreign: set[str] = set()  # the UIDs of what was in the cluster before
         self._trial = trial
         self._recorder = trial.recorder
         self._installed: set[tuple[str, str]] = set()  # namespaces and workloads
@@ -53,19 +60,23 @@ class Containers:
         cluster.egress.dial = network.dial
         kubelet.runtime = ProcessRuntime(cluster.api.aio, network, self, cluster.folder / "claims")
         loop.run(kubelet.add(Services(cluster.api.aio, network).run))
-        self._stop_kubelet = kubelet.stop
+        self._kubelet = kubelet
+
+    def run_beside(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Until the trial ends."""
+        loop.run(self._kubelet.add(work))
 
     def close(self) -> None:
         self._is_closed = True
-        loop.run(self._stop_kubelet())
+        loop.run(self._kubelet.stop())
 
     # What the runtime asks
 
     def _is_installed(self, pod: Object) -> bool:
-        workload = objects.namespace(pod), _workload(pod)
+        key = objects.namespace(pod), workload(pod)
         if self.is_installing:
-            self._installed.add(workload)
-        return workload in self._installed
+            self._installed.add(key)
+        return key in self._installed
 
     def completes(self, pod: Object, spec: Object) -> bool:
         """An installation would wait for ever for a hook that never ends."""
@@ -73,10 +84,10 @@ class Containers:
             self._recorder.remark(f"no --image fits {spec['image']}, so its container is only simulated")
         return is_installed and pod["spec"]["restartPolicy"] != "Always"
 
-    def _name(self, container: ProcessContainer) -> str:
+    def _name(self, container: Container) -> str:
         """That of its last start, or else the first that no other container has."""
         pod, own = container.pod, container.spec["name"]
-        base = f"{_workload(pod)}/{own}" if self._is_installed(pod) else f"{e.POD}{own}"
+        base = f"{workload(pod)}/{own}" if self._is_installed(pod) else f"{e.POD}{own}"
         names = itertools.chain([base], (f"{base}#{number}" for number in itertools.count(2)))
         return next(
             name
@@ -84,7 +95,7 @@ class Containers:
             if name not in self.actors or objects.uid(self.actors[name].container.pod) == objects.uid(pod)
         )
 
-    async def starting(self, container: ProcessContainer) -> None:
+    async def starting(self, container: Container) -> None:
         name = self._name(container)
         before = self.actors.get(name)
         has_talked = bool(before and before.has_talked) or name in self._recorder.first_request
@@ -94,7 +105,7 @@ class Containers:
         if not self.is_installing:
             self._recorder.record(e.Start(actor=name))
 
-    async def exited(self, container: ProcessContainer, code: int) -> None:
+    async def exited(self, container: Container, code: int) -> None:
         name, trial = self._name(container), self._trial
         trial.proxy.shut_out(name)
         await trial.proxy.drain()
@@ -113,6 +124,17 @@ class Containers:
             await asyncio.sleep(_POLL_SECONDS)
 
     # What the trial asks
+
+    def trouble(self) -> str | None:
+        """Why their requests no longer arrive."""
+        return None
+
+    def check_starts(self) -> None:
+        """Raises if one of them will never run."""
+        for worker in list(self._kubelet.workers.values()):
+            for name, state in worker.state.containers.items():
+                if state.starts > MAX_CRASHES:
+                    raise KillpointError(f"the container {name} of {objects.label(worker.pod)} keeps exiting")
 
     def begin(self) -> None:
         """The installation is complete, and its history begins."""
@@ -150,7 +172,7 @@ class Containers:
             if actor.has_talked and not name.startswith(e.POD) and self._is_restarted(actor.container)
         )
 
-    def _is_restarted(self, container: ProcessContainer) -> bool:
+    def _is_restarted(self, container: Container) -> bool:
         pod = self._trial.testbed.observer.alive.get(objects.uid(container.pod)) and container.pod
         return bool(
             pod and pod["spec"]["restartPolicy"] == "Always" and container.spec in pod["spec"]["containers"]
@@ -167,11 +189,15 @@ class Containers:
         container.terminate()
 
         async def kill_later() -> None:
-            asyncio.get_running_loop().call_later(self.job.times.settle, container.kill)
+            running = asyncio.get_running_loop()
+            timer = running.call_later(
+                self.job.times.settle, lambda: running.run_in_executor(None, container.kill)
+            )
+            container.exit.add_done_callback(lambda _: timer.cancel())
 
         loop.run(kill_later())
 
-    def _note_failure(self, container: ProcessContainer) -> None:
+    def _note_failure(self, container: Container) -> None:
         """A job that has lost a pod for good cannot be compared with the clean run."""
         if container.pod["spec"]["restartPolicy"] == "Never":
             seen = len(self._trial.history.versions)

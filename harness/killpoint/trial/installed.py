@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from killpoint.base import loop, polling
 from killpoint.base.errors import KillpointError, Unanswerable
-from killpoint.clusters.local import LocalCluster
 from killpoint.install import certificates, installation, installer
 from killpoint.kube import objects
+from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model import withholding
 from killpoint.trial.supervisor import MAX_CRASHES
@@ -27,10 +27,8 @@ class InstalledSubject:
     may_rerun = has_children = False
 
     def __init__(self, trial: "Trial") -> None:
-        cluster = trial.testbed.cluster
-        assert isinstance(cluster, LocalCluster)
         self._trial = trial
-        self._cluster = cluster
+        self._cluster = trial.testbed.cluster
         self._containers = trial.containers
 
     @property
@@ -54,7 +52,8 @@ class InstalledSubject:
         return not self.connected or (not repeats and (trial.proxy.busy or self._containers.busy()))
 
     def supervise(self, *, is_refused: bool) -> None:
-        pass
+        if trouble := self._containers.trouble():
+            raise Unanswerable(trouble)
 
     def start(self) -> None:
         pass
@@ -102,46 +101,46 @@ class InstalledSubject:
         parts = {
             path: installation.read(path, job.values, blanks, cluster.site.program) for path in job.install
         }
-        if any(map(certificates.are_expected, parts.values())):
-            assert cluster.kubelet
+        found = [obj for part in parts.values() for obj in part]
+        if certificates.are_expected(found) and not certificates.are_issued(cluster, found):
             cluster.define(certificates.definitions())
-            loop.run(cluster.kubelet.add(lambda: certificates.Issuer(cluster.api.aio).run()))
-        for path, found in parts.items():
+            self._containers.run_beside(lambda: certificates.Issuer(cluster.api.aio).run())
+        for path, part in parts.items():
             if installation.is_chart(path):
                 installer.chart(cluster, path, job.values, self._check)
             else:
-                installer.manifests(cluster, path, found, self._check)
+                installer.manifests(cluster, path, part, self._check)
 
     def _check(self) -> None:
         self._trial.testbed.check_cancelled()
-        if trouble := self._trial.testbed.trouble():
+        if trouble := self._trial.testbed.trouble() or self._containers.trouble():
             raise KillpointError(trouble)
-        assert self._cluster.kubelet
-        for worker in list(self._cluster.kubelet.workers.values()):
-            for name, state in worker.state.containers.items():
-                if state.starts > MAX_CRASHES:
-                    raise KillpointError(f"the container {name} of {objects.label(worker.pod)} keeps exiting")
+        self._containers.check_starts()
 
     def _definitions(self) -> set[str]:
         listing = loop.run(self._cluster.api.aio.request("GET", _DEFINITIONS, accept=_METADATA))
         return set(map(objects.name, listing["items"] or ()))
 
+    def _needed(self, path: str) -> list[Object]:
+        """The installation's objects, and Kubernetes' own, such as its DNS."""
+        found, foreign = self._cluster.api.request("GET", path)["items"], self._containers.foreign
+        return [o for o in found if objects.uid(o) not in foreign or objects.namespace(o) == "kube-system"]
+
     def _unready(self) -> Iterator[str]:
         """Why the installation cannot take a job yet."""
-        api = self._cluster.api
-        for pod in api.request("GET", "/api/v1/pods")["items"]:
+        for pod in self._needed("/api/v1/pods"):
             if not (objects.holds(pod, "Ready") or objects.finished(pod) or objects.terminating(pod)):
                 statuses = pod["status"].get("containerStatuses", ())
                 waits = [each["state"]["waiting"] for each in statuses if "waiting" in each["state"]]
                 why = next((": ".join(filter(None, map(w.get, ("reason", "message")))) for w in waits), "")
                 yield f"{pod['metadata']['name']}: {why or 'it is not ready'}"
         for plural in ("deployments", "statefulsets"):
-            for each in api.request("GET", f"/apis/apps/v1/{plural}")["items"]:
+            for each in self._needed(f"/apis/apps/v1/{plural}"):
                 if each["status"].get("readyReplicas", 0) < each["spec"]["replicas"]:
                     failure = [
                         c for c in each["status"].get("conditions", ()) if c["type"] == "ReplicaFailure"
                     ]
                     yield f"{objects.name(each)}: {failure[0]['message'] if failure else 'too few pods'}"
-        for job in api.request("GET", "/apis/batch/v1/jobs")["items"]:
+        for job in self._needed("/apis/batch/v1/jobs"):
             if not (objects.holds(job, "Complete") or objects.holds(job, "Failed") or job["spec"]["suspend"]):
                 yield f"the Job {objects.name(job)} has not ended"
