@@ -24,6 +24,7 @@ from killpoint.trial.containers import Containers
 from killpoint.trial.controls import Controls
 from killpoint.trial.injector import Injector
 from killpoint.trial.installed import InstalledSubject
+from killpoint.trial.kind_containers import KindContainers
 from killpoint.trial.leader_election import LeaderElection
 from killpoint.trial.listener import Listener
 from killpoint.trial.outside import Outside
@@ -83,7 +84,7 @@ class Trial:
         self.controls = Controls(self)
         self.injector = Injector(self.recorder, faults, lambda fault: fault.inject(self.controls))
         self.waiter = Waiter(self, vain or VainWaits(), give_up_slot)
-        self.containers = Containers(self)
+        self.containers = (KindContainers if testbed.cluster.name == "kind" else Containers)(self)
         self.other_actors: list[Actor] = []
 
     def play(self, scenario: Scenario) -> History:
