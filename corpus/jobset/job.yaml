@@ -11,5 +11,6 @@ spec:
           template:
             spec:
               restartPolicy: Never
+              terminationGracePeriodSeconds: 1
               containers:
-                - {name: worker, image: busybox, command: [sleep, "600"]}
+                - {name: worker, image: busybox, imagePullPolicy: IfNotPresent, command: [sleep, "600"]}

@@ -61,7 +61,7 @@ def test_an_operator_that_cannot_start_is_named_with_its_output(tmp_path):
         (("--image", "*=./none", *WORKLOAD), "cannot run ./none"),
         ((*IMAGE, *WORKLOAD, "--values", "none.yaml"), "none.yaml"),
         ((*IMAGE, *WORKLOAD, "--install", "none"), "there is no such file or folder"),
-        (("--cluster", "kind", *WORKLOAD), "only on the local cluster"),
+        (("--cluster", SHIPPED / "task.yaml", *WORKLOAD), "only on the local cluster and on kind"),
     ],
 )
 def test_a_mistake_is_one_error(tmp_path, options, error):

@@ -1,7 +1,6 @@
 """Real kind clusters. The slow tests compare their verdicts with the local cluster's."""
 
 import json
-import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import kind_support
 import pytest
 from command import Command, at, killpoint, until
-from kind_support import NODE, docker, items, kubectl
+from kind_support import NODE, ONE_NODE, docker, items, kept_cluster, kubectl
 
 from killpoint import programs
 from killpoint.clusters.kind import KindCluster
@@ -24,24 +23,6 @@ pytestmark = [
     pytest.mark.kind,
     pytest.mark.skipif(not kind_support.has_engine(), reason="Docker does not answer"),
 ]
-
-ONE_NODE = "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4}"
-
-
-def kept_cluster(folder, *schedulers):
-    """Yields the environment in which commands find it. KIND_STATE names one that is up already."""
-    if state := os.environ.get("KIND_STATE"):
-        yield {"KILLPOINT_STATE": state}
-        return
-    env = {"KILLPOINT_STATE": str(folder / "state")}
-    options = [*kind_support.options(folder, *schedulers), "--kind-name", f"killpoint-test-{os.getpid()}"]
-    before = docker("ps", "--all", "--quiet")
-    try:
-        assert killpoint(folder, "cluster", "up", *options, env=env).status == 0
-        yield env
-    finally:
-        assert killpoint(folder, "cluster", "down", env=env).stdout == "kind: down\n"
-    assert docker("ps", "--all", "--quiet") == before
 
 
 def history(outcome, trial):

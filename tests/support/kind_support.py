@@ -5,15 +5,20 @@ KIND_NODE_IMAGE, LAB_BASE_IMAGE (which stands in for busybox) and YUNIKORN_CHART
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+
+from command import killpoint
 
 from killpoint import programs
 from killpoint.programs.pins import MODULES
 
 BASE = os.environ.get("LAB_BASE_IMAGE", "busybox")
 NODE = ["--kind-image", image] if (image := os.environ.get("KIND_NODE_IMAGE")) else []
+ONE_NODE = "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4}"
 _CHARTS = {"volcano": "installer/helm/chart/volcano", "kueue": "charts/kueue"}
 
 
@@ -33,6 +38,37 @@ def pack(folder, image, binary, path, *instructions):
     folder.mkdir()
     shutil.copy(binary, folder / "binary")
     (folder / "Dockerfile").write_text("\n".join([f"FROM {BASE}", f"COPY binary {path}", *instructions]))
+    docker("build", "--quiet", "--tag", image, str(folder))
+    shutil.rmtree(folder)
+    return image
+
+
+def derive(image, *instructions):
+    dockerfile = "\n".join([f"FROM {BASE}", *instructions])
+    argv = ["docker", "build", "--quiet", "--tag", image, "-"]
+    subprocess.run(argv, check=True, input=dockerfile, stdout=subprocess.DEVNULL, text=True)
+    return image
+
+
+def pack_script(folder, image, script, *instructions):
+    """An image with a script at /manager, and as much of this machine's Python as that imports."""
+    python = Path(sys.executable).resolve()
+    imports = "\n".join(re.findall(r"^(?:import|from) .*", script.read_text(), re.MULTILINE))
+    listing = """
+import encodings.idna, sys
+for module in list(sys.modules.values()):
+    print(getattr(module, "__file__", ""), getattr(module, "__cached__", ""), sep="\\n")
+"""
+    lines = subprocess.check_output([python, "-I", "-S", "-c", imports + listing], text=True).splitlines()
+    files = {str(python), os.__file__, *(line for line in lines if line.startswith("/"))}
+    linked = subprocess.check_output(["ldd", python, *(f for f in files if f.endswith(".so"))], text=True)
+    for file in filter(Path.exists, map(Path, files | set(re.findall(r"(/\S+) \(0x", linked)))):
+        (copy := folder / "root" / file.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, copy)
+    (folder / "root" / "manager").write_text(f"#!{python} -uS\n{script.read_text()}")
+    (folder / "root" / "manager").chmod(0o755)
+    start = ["FROM scratch", "COPY root /", 'ENTRYPOINT ["/manager"]']
+    (folder / "Dockerfile").write_text("\n".join([*start, *instructions]))
     docker("build", "--quiet", "--tag", image, str(folder))
     shutil.rmtree(folder)
     return image
@@ -67,6 +103,22 @@ def options(folder, *schedulers):
             found += ["--image", f"{program}={image}"]
         found += ["--chart", f"{name}={path}"] if (path := chart(name)) else []
     return found
+
+
+def kept_cluster(folder, *schedulers, more=()):
+    """Yields the environment in which commands find it. KIND_STATE names one that is up already."""
+    if state := os.environ.get("KIND_STATE"):
+        yield {"KILLPOINT_STATE": state}
+        return
+    env = {"KILLPOINT_STATE": str(folder / "state")}
+    chosen = [*options(folder, *schedulers), *more, "--kind-name", f"killpoint-test-{os.getpid()}"]
+    before = docker("ps", "--all", "--quiet")
+    try:
+        assert killpoint(folder, "cluster", "up", *chosen, env=env).status == 0
+        yield env
+    finally:
+        assert killpoint(folder, "cluster", "down", env=env).stdout == "kind: down\n"
+    assert docker("ps", "--all", "--quiet") == before
 
 
 def kubectl(kubeconfig, *arguments, stdin=None):

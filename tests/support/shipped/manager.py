@@ -28,7 +28,7 @@ def controller():
     call("POST", f"/api/v1/{home}/configmaps", {"metadata": {"name": "own-state"}})
     call("PATCH", f"/api/v1/{home}/configmaps/own-state", {"data": {"started": str(time.time())}})
     while True:
-        for task in call("GET", tasks)["items"]:
+        for task in call("GET", tasks).get("items", ()):  # a new kind is first answered with 429
             metadata, name = task["metadata"], task["metadata"]["name"]
             if "deletionTimestamp" in metadata:
                 if call("DELETE", f"{pods}/{name}").get("code") != 403:
