@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import Protocol
 
 from killpoint.base.errors import ApiError
@@ -102,6 +102,14 @@ class Observer:
             }
             (self.open.clear if self._unopened else self.open.set)()
             all_listed.set()
+
+    async def forget(self, definitions: Collection[str]) -> None:
+        """Stop watching these CRDs' kinds until the next `refresh`. A change to a CRD expires a watch."""
+        for group, plural in list(self._watches):
+            if f"{plural}.{group}" in definitions:
+                informer, task = self._watches.pop((group, plural))
+                task.cancel()
+                self._mark_open(informer.resource)
 
     async def close(self) -> None:
         tasks = [task for _, task in self._watches.values()]
