@@ -43,7 +43,9 @@ def parse(given: Mapping[str, Any]) -> Site:
 
 def take_for_job(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, object]]:
     """A sweep's --image and --values are about its subject, unless they are about kind's schedulers."""
-    images = [] if given.get("cluster") == "kind" else given.get("image") or []
+    images = given.get("image") or []
+    if given.get("cluster") == "kind":  # a misspelt scheduler is no pattern, and gets its own error
+        images = [each for each in images if re.match(r"[^=]*[*/:].*=", each)]
     values = [each for each in given.get("values") or () if each.partition("=")[0] not in schedulers.NAMES]
     try:
         job = {"images": image_commands(images), "values": [_yaml_file("--values", file) for file in values]}
