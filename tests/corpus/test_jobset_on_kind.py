@@ -32,7 +32,7 @@ def test_it_passes_with_its_webhooks_its_own_certificate_and_its_leader_election
         tmp_path,
         *("sweep", *kind_support.options(tmp_path), "--kind-load", image),
         *("--install", Path(cache, MODULE, "charts", "jobset"), "--apply", CORPUS / "jobset" / "job.yaml"),
-        *("--values", CORPUS / "jobset" / "kind-values.yaml"),
+        *("--values", CORPUS / "jobset" / "kind-values.yaml", "--settle", 2, "--patience", 4),
     )
     assert (outcome.status, {trial["verdict"] for trial in outcome.trials()}) == (0, {"pass"})
     stored = tmp_path / "killpoint-runs" / "latest" / outcome.trials(id="kill-after-1")[0]["history"]

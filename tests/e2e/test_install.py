@@ -61,6 +61,7 @@ def test_an_operator_that_cannot_start_is_named_with_its_output(tmp_path):
         (("--image", "*=./none", *WORKLOAD), "cannot run ./none"),
         ((*IMAGE, *WORKLOAD, "--values", "none.yaml"), "none.yaml"),
         ((*IMAGE, *WORKLOAD, "--install", "none"), "there is no such file or folder"),
+        (("--cluster", "kind", *IMAGE, *WORKLOAD), "works only on the local cluster"),
         (("--cluster", SHIPPED / "task.yaml", *WORKLOAD), "only on the local cluster and on kind"),
     ],
 )
@@ -68,3 +69,12 @@ def test_a_mistake_is_one_error(tmp_path, options, error):
     outcome = killpoint(tmp_path, "sweep", "--install", SHIPPED / "chart", *options)
     [line] = outcome.errors
     assert (outcome.status, error in line) == (2, True)
+
+
+def test_a_loaded_image_that_its_node_would_pull_is_refused(tmp_path):
+    pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: tasks}]}}"
+    (tmp_path / "pod.yaml").write_text(pod)
+    kind = ("--cluster", "kind", "--kind-load", "tasks:latest")
+    outcome = killpoint(tmp_path, "sweep", "--install", "pod.yaml", *kind, *WORKLOAD)
+    [line] = outcome.errors
+    assert (outcome.status, "imagePullPolicy of the container a is Always" in line) == (2, True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import kind_support
 import pytest
+import yaml
 from command import Command, killpoint, until
 from kind_support import docker, items, pack_script
 
@@ -82,6 +83,31 @@ def test_a_missing_right_is_found_and_quoted_as_on_the_local_cluster(env, tmp_pa
     refusal = 'User "system:serviceaccount:default:tasks" cannot delete resource "pods"'
     assert refusal in outcome.report["findings"][0]["violation"]["message"]
     assert verdicts(outcome) == local
+
+
+@pytest.mark.slow
+def test_a_conversion_webhook_on_the_nodes_network_in_a_namespace_of_its_own(env, tmp_path):
+    manifest, before = rendered(tmp_path, "--namespace=operators"), contents(env)
+    found = {obj["kind"]: obj for obj in yaml.safe_load_all(manifest.read_text())}
+    crd = found.pop("CustomResourceDefinition")
+    for obj in found.values():
+        obj["metadata"] |= {} if "Webhook" in obj["kind"] else {"namespace": "operators"}
+    pod = found["Deployment"]["spec"]["template"]["spec"]
+    pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
+    [served] = crd["spec"]["versions"]
+    crd["spec"]["versions"] = [served | {"storage": False}, served | {"name": "v1alpha1"}]
+    hook = {"clientConfig": {"service": {"name": "tasks", "namespace": "operators"}}}
+    crd["spec"]["conversion"] = {
+        "strategy": "Webhook",
+        "webhook": hook | {"conversionReviewVersions": ["v1"]},
+    }
+    crd["metadata"]["annotations"] = {"cert-manager.io/inject-ca-from": "operators/tasks"}
+    manifest.write_text(yaml.safe_dump_all([crd, *found.values()]))
+    options = ("--install", manifest, *QUICK, "--faults", "sigterm@create:Pod")
+    outcome = killpoint(tmp_path, "sweep", "--cluster", "kind", *options, env=env)
+    assert (outcome.status, outcome.faults()) == (0, {"clean", "sigterm@2"})
+    assert lives(outcome, "sigterm-2")[3:] == [("exit", "tasks/controller"), ("start", "tasks/controller")]
+    until(lambda: contents(env) == before)
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ _FIRST = ("Namespace", "CustomResourceDefinition")
 def chart(cluster: Cluster, path: Path, values: Sequence[Path], check: Callable[[], None]) -> None:
     """With its hooks. `check` raises if there is no point in waiting for them."""
     arguments = ["install", *installation.chart_arguments(path, values), f"--kubeconfig={cluster.kubeconfig}"]
+    arguments.append("--force-conflicts")  # on kind its definitions are still there from the last trial
     if not (done := helm.run(arguments, cluster.folder / "helm", check)).ok:
         raise KillpointError(f"Helm did not install {path.name}: {done.tail(4)}")
 

@@ -39,6 +39,11 @@ class Removal:
         self._conversions: list[tuple[Object, Object]] = []
         self.before = set(map(objects.uid, self._list()))
 
+    @property
+    def definitions(self) -> set[str]:
+        """The names of those that its next trial may change."""
+        return {objects.name(crd) for crd in [*self._left, *(crd for crd, _ in self._conversions)]}
+
     def note(self, namespace: str) -> None:
         """So that a kept cluster's next run removes it, if this process dies."""
         for obj in self._made() if self._cluster.marker else ():
@@ -60,7 +65,8 @@ class Removal:
                 crd |= {"apiVersion": _DEFINITIONS.api_version, "kind": _DEFINITIONS.kind}
                 self._api.patch(crd, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
                 self._conversions.append((crd, conversion))
-        self._remove(lambda: self._made(lambda kind: kind.group in _WORKLOADS or kind.kind == "Pod"))
+        self._remove(lambda: self._made(lambda kind: kind.group in _WORKLOADS))
+        self._remove(lambda: self._made(lambda kind: kind.kind == "Pod"))
 
     def finish(self) -> None:
         self._remove(lambda: self._made(lambda kind: kind != _DEFINITIONS))

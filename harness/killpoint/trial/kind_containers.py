@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from yarl import URL
 
 from killpoint.base import loop, polling
-from killpoint.base.errors import KillpointError
+from killpoint.base.errors import ApiError, KillpointError
 from killpoint.clusters.kind import KindCluster
 from killpoint.clusters.kind_container import KindContainer
 from killpoint.clusters.kind_relay import Origin, Relay
@@ -58,6 +58,7 @@ class KindContainers(Containers):
         cluster = self._cluster
         self._removal = Removal(cluster, [*self.job.install, *self.job.values])
         self.foreign = self._removal.before
+        loop.run(self._trial.testbed.observer.forget(self._removal.definitions))
         pods = cluster.api.request("GET", PODS.path())["items"]
         self._foreign_workloads = {(objects.namespace(pod), workload(pod)) for pod in pods}
         self._tls = cluster.api_server_identity.context()
@@ -91,7 +92,8 @@ class KindContainers(Containers):
 
     def begin(self) -> None:
         super().begin()
-        self._removal.note(self._trial.history.namespace)
+        with contextlib.suppress(ApiError):  # its conversion webhook may be down, which the trial will say
+            self._removal.note(self._trial.history.namespace)
 
     def close(self) -> None:
         """The relays stay until the pods have gone, which would otherwise reach the API server itself."""
@@ -109,6 +111,7 @@ class KindContainers(Containers):
                     del trial.outside.originals[uid]
                 polling.until(self._restore, "what it changed was not put back")
                 self._removal.finish()
+                loop.run(trial.testbed.observer.forget(self._removal.definitions))
             except KillpointError as error:
                 self._cluster.spoil(f"an installation could not be removed from the cluster: {error}")
 

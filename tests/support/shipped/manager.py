@@ -47,8 +47,16 @@ class Webhook(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         patch = json.dumps([{"op": "add", "path": "/spec", "value": {"image": "busybox"}}])
-        response = {"uid": review.pop("request")["uid"], "allowed": True, "patchType": "JSONPatch"}
-        review["response"] = response | {"patch": base64.b64encode(patch.encode()).decode()}
+        asked = review.pop("request")
+        response = {
+            "allowed": True,
+            "patchType": "JSONPatch",
+            "patch": base64.b64encode(patch.encode()).decode(),
+        }
+        if review["kind"] == "ConversionReview":
+            converted = [obj | {"apiVersion": asked["desiredAPIVersion"]} for obj in asked["objects"]]
+            response = {"convertedObjects": converted, "result": {"status": "Success"}}
+        review["response"] = response | {"uid": asked["uid"]}
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
@@ -58,7 +66,7 @@ class Webhook(http.server.BaseHTTPRequestHandler):
 def webhook(folder):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(f"{folder}/tls.crt", f"{folder}/tls.key")
-    server = http.server.HTTPServer(("", 443), Webhook)  # in its pod's own network
+    server = http.server.ThreadingHTTPServer(("", 443), Webhook)  # in its pod's own network
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     server.serve_forever()
 
