@@ -28,7 +28,7 @@ sub origin {
     my ($address, $packed, $port) = ($socket->peerhost, $socket->peeraddr, $socket->peerport);
     return '' if !$port;
     my $end = sprintf('%08X:%04X', unpack('L', $packed), $port);
-    my @near = grep { slurp("$_->[0]/net/fib_trie") =~ /-- \Q$address\E\n\s+\/32 host/ } processes();
+    my @near = grep { slurp("$_->[0]/net/fib_trie") =~ /-- \Q$address\E\n\s+\/32 host LOCAL/ } processes();
     for my $table (@near ? qw(tcp tcp6) x 3 : ()) {  # a read can miss a line while the table changes
         my ($inode) = slurp("$near[0][0]/net/$table") =~ /: \w*$end \w+:01BB(?: +\S+){6} +([1-9]\d*)/ or next;
         for (@near) {
