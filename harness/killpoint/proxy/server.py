@@ -113,6 +113,7 @@ class Proxy:
         self._account_tokens: set[str] = set()
         self._ended: set[str] = set()  # tokens
         self._port_tokens: dict[int, str] = {}
+        self._anonymous: ssl.SSLContext | None = None
         self._further: list[asyncio.Server] = []
         self._writes: set[asyncio.Task[Reply | None]] = set()
         self._handlers: set[asyncio.Task[object]] = set()
@@ -152,13 +153,21 @@ class Proxy:
             self.disruptions.forget_watches()
         return self._tokens[actor]
 
-    async def open_port(self, actor: str, tls: ssl.SSLContext) -> int:
-        """As `admit`, for a container that shares its token. Its requests keep their own credentials."""
+    async def open_port(self, actor: str, tls: ssl.SSLContext, anonymous: ssl.SSLContext) -> int:
+        """As `admit`, for a container that shares its token. Its requests keep their own credentials.
+
+        They go out with `anonymous`, since the API server would take our client certificate before a token.
+        """
+        self._anonymous = anonymous
         server = await asyncio.get_running_loop().create_server(self._http, "127.0.0.1", 0, ssl=tls)
         self._further.append(server)
         port: int = server.sockets[0].getsockname()[1]
         self._port_tokens[port] = self.admit(actor)
         return port
+
+    def _upstream_tls(self, headers: CIMultiDict[str]) -> ssl.SSLContext:
+        is_ours = headers.get("Authorization") == self._api.headers.get("Authorization")
+        return self._api.tls if is_ours else self._anonymous or self._api.tls
 
     def shut_out(self, actor: str) -> None:
         if token := self._tokens.pop(actor, None):
@@ -280,7 +289,7 @@ class Proxy:
                     request,
                     url,
                     headers.items(),
-                    self._api.tls,
+                    self._upstream_tls(headers),
                     lambda code: self._listener.answered(record, code=code),
                     partial(self._follow, record),
                 )
@@ -342,6 +351,7 @@ class Proxy:
             headers=headers,
             data=body or None,
             allow_redirects=False,
+            ssl=self._upstream_tls(headers),
             middlewares=(_never_again,),
             timeout=aiohttp.ClientTimeout(total=70),  # the API server gives up after 60 s
         ) as response:
@@ -368,6 +378,7 @@ class Proxy:
             headers=headers,
             data=body or None,
             allow_redirects=False,
+            ssl=self._upstream_tls(headers),
             middlewares=() if request.method == "GET" else (_never_again,),
         ) as upstream:
             self._listener.answered(record, code=upstream.status)

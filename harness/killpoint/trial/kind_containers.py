@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ssl
 import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,8 @@ class KindContainers(Containers):
         pods = cluster.api.request("GET", PODS.path())["items"]
         self._foreign_workloads = {(objects.namespace(pod), workload(pod)) for pod in pods}
         self._tls = cluster.api_server_identity.context()
+        self._anonymous = ssl.create_default_context(cafile=cluster.api_server_identity.ca)
+        self._anonymous.verify_flags &= ~ssl.VERIFY_X509_STRICT  # kubeadm's certificates may not meet it
         service, addresses = cluster.addresses()
         self._relays = {node: Relay(node, self._route) for node in addresses}
         with contextlib.ExitStack() as undo:
@@ -142,7 +145,9 @@ class KindContainers(Containers):
             return None
         if self._is_foreign(pod):
             return URL(self._cluster.api.aio.server).port
-        if self._is_closed or not self._start_of(pod, origin.name, origin.id):
+        if origin.id not in self._starts and (
+            self._is_closed or not self._start_of(pod, origin.name, origin.id)
+        ):
             return None
         return await asyncio.shield(self._ports[origin.id])
 
@@ -202,9 +207,8 @@ class KindContainers(Containers):
         """A kubelet does not wait for a fault to be done, so the next start's connections do."""
         await asyncio.gather(*earlier)
         await self.starting(container)
-        self._ports[container.id].set_result(
-            await self._trial.proxy.open_port(self._name(container), self._tls)
-        )
+        port = await self._trial.proxy.open_port(self._name(container), self._tls, self._anonymous)
+        self._ports[container.id].set_result(port)
         code = await container.exit
         await asyncio.to_thread(container.read_log)
         await self.exited(container, code)
