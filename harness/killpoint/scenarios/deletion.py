@@ -62,6 +62,7 @@ class AwaitCollection:
         if not finalizers.held(state := history.state()) and probe(trial, e.END, is_clear=not state):
             waiter.catch_up()
             waiter.until(is_collected, allowed)  # a scheduler can make a placeholder for a pod that is gone
+        waiter.decide_later_if(lambda state: _due(trial, state))  # a pod may have been in its grace period
         waiter.mark(e.END)
 
 

@@ -114,6 +114,11 @@ class Waiter:
         self._seen = len(self._history.versions)
         trial.recorder.resolve_owners(trial.testbed.cluster.api.aio.resources)
 
+    def decide_later_if(self, is_early: Callable[[State], object]) -> None:
+        """A trial that lingered is judged as it was before that, unless the cluster had yet to act then."""
+        if self._fixed and is_early(self._history.state(self._fixed)):
+            self._fixed = None
+
     def mark(self, name: str) -> None:
         """Name the state on which the last wait decided, for checks to judge."""
         (reason, waited), seen, self._fixed = self._ended, self._fixed or self._seen, None
