@@ -14,7 +14,7 @@ from killpoint.model import late_writes
 from killpoint.model.history import State
 from killpoint.model.job import Times
 from killpoint.model.waiting import Hold, Limits, Outstanding, Reason, Waiting
-from killpoint.testbed.clock import LONG_TICK, TICK, Stopwatch
+from killpoint.testbed.clock import LONG_TICK, SLOWEST, TICK, Stopwatch
 from killpoint.trial import diagnosis, outstanding
 from killpoint.trial.follow_ups import FollowUps
 from killpoint.trial.outstanding import VainWaits
@@ -34,7 +34,7 @@ Further = Callable[[State], Iterable[str]]  # what a scenario waits for, beside 
 class Waiter:
     """Only time in which the subject is idle counts, so a slow machine makes a wait longer and no finding."""
 
-    def __init__(self, trial: "Trial", vain: VainWaits, give_up_slot: Callable[[], None]) -> None:
+    def __init__(self, trial: "Trial", vain: VainWaits, give_up_slot: Callable[[bool], None]) -> None:
         self.follow_ups = FollowUps()
         self._trial = trial
         self._history = trial.history
@@ -50,6 +50,18 @@ class Waiter:
     @property
     def silence(self) -> float:
         return self._waiting.silence
+
+    @property
+    def has_had_time(self) -> bool:
+        """Since its last start or fault, the subject has fallen silent, or has gone on for long enough."""
+        pause = min(PAUSE, self._history.job.times.settle)
+        is_noticed = (
+            self._count_restarts() == self._restarts and self._trial.recorder.activity == self._activity
+        )
+        return is_noticed and (self.silence >= pause or self._waiting.since_restart >= 3 * pause)
+
+    def _count_restarts(self) -> int:
+        return len(self._history.starts) + len(self._history.fired()) + self.follow_ups.closed
 
     def until(self, condition: Callable[[State], object], seconds: float) -> bool:
         """Whether a condition comes to hold. After a start or a fault the subject has its full time again."""
@@ -155,13 +167,13 @@ class Waiter:
         hold = history.profile.holds.get(phase, Hold())
         if history.baseline:
             silence = 0 if history.baseline.is_never_quiet else min(settle, _SHORT_PAUSE)
-        elif phase in (e.SETTLED, e.FINISHED):
+        elif e.is_compared(phase):
             silence = max(settle, hold.silence)  # a clean run does not know what is still to come
         else:
             usual = PAUSE if job.roles.driver or job.roles.finisher else Times().settle
             silence = max(min(settle, usual), hold.silence)
         is_last_start = all(step.phase == phase for step in self._trial.injector.due())
-        learns = not history.baseline and phase in (e.SETTLED, e.FINISHED)
+        learns = not history.baseline and e.is_compared(phase)
         return Limits(settle, patience, silence, settle if is_last_start else 0, hold.seconds, learns)
 
     def _await(self, phase: str, allowed: Limits, further: Further) -> None:
@@ -182,7 +194,7 @@ class Waiter:
                     continue
                 found, looked = self._outstanding(phase, further), (key, waiting.now)
             if waiting.waited > 2 * _SHORT_PAUSE:
-                self._give_way()
+                self._give_way(waiting.waited > allowed.settle + PAUSE)
             if not self._is_held() and (reason := waiting.reason(found, is_alive=is_alive)):
                 if reason is Reason.PATIENCE and allowed.patience == self._history.job.times.patience:
                     self._vain.add(self._history, found)
@@ -192,7 +204,7 @@ class Waiter:
     def _linger(self, seconds: float) -> None:
         end = self._waiting.now + seconds
         for _ in self._ticks():
-            self._give_way()
+            self._give_way(seconds > 2 * Times().settle)
             if self._waiting.now >= end or not self._trial.subject.alive:
                 return
 
@@ -205,10 +217,10 @@ class Waiter:
         now = Moment(phase, state, trial.recorder.now(), trial.subject.alive)
         return outstanding.find(self._history, now) | {("", what) for what in own}
 
-    def _give_way(self) -> None:
+    def _give_way(self, is_long_wait: bool) -> None:
         """A trial that only waits lets another begin, unless its pods take room on real nodes."""
         if not self._trial.testbed.cluster.has_small_nodes:
-            self._give_up_slot()
+            self._give_up_slot(is_long_wait)
 
     def _look(self) -> State:
         if self._state[0] != self._activity:
@@ -229,8 +241,7 @@ class Waiter:
         while True:
             trial.recorder.changed.clear()
             self._keep_going()
-            restarts = len(self._history.starts) + len(self._history.fired()) + self.follow_ups.closed
-            if restarts != self._restarts:
+            if (restarts := self._count_restarts()) != self._restarts:
                 self._restarts, stopwatch.worked = restarts, 0
                 waiting.restarted()
             if trial.recorder.activity != self._activity:
@@ -246,7 +257,9 @@ class Waiter:
                 raise self.hung("made no request", max(patience, timeout), "--patience")
             if not is_starting and stopwatch.worked > timeout + stopwatch.idle:
                 raise self.hung("kept working", timeout)
-            tick, before = TICK if waiting.silence < 2 * PAUSE else LONG_TICK, time.monotonic()
+            # Where time counts more slowly, fewer looks measure it as well.
+            tick = TICK / max(trial.testbed.clock.rate, SLOWEST) if waiting.silence < 2 * PAUSE else LONG_TICK
+            before = time.monotonic()
             if is_news := trial.recorder.changed.wait(tick):
                 # Changes come in bursts. One look serves a whole burst, and leaves the processor to others.
                 time.sleep(max(_GATHER if trial.testbed.observer.trials > 1 else 0, _RESTS * cost))
