@@ -14,6 +14,7 @@ from kind_support import docker, items, pack_script
 from killpoint.install import helm
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.kind,
     pytest.mark.skipif(not kind_support.has_engine(), reason="Docker does not answer"),
 ]
@@ -21,7 +22,7 @@ pytestmark = [
 SHIPPED = Path(__file__).parents[1] / "support" / "shipped"
 CHART = ("--install", SHIPPED / "chart")
 QUICK = ("--apply", SHIPPED / "task.yaml", "--settle", 2, "--patience", 2)
-AT_POD = ("--faults", "kill-after@create:Pod")
+AT_POD = ("--faults", "kill-after@2")
 KINDS = "all,crd,secrets,configmaps,roles,rolebindings,mutatingwebhookconfigurations"
 
 
@@ -72,7 +73,6 @@ def test_only_the_container_that_wrote_is_killed_and_the_cluster_is_left_as_it_w
     until(lambda: contents(env) == before)
 
 
-@pytest.mark.slow
 def test_a_missing_right_is_found_and_quoted_as_on_the_local_cluster(env, tmp_path):
     sweep = ("sweep", "--install", rendered(tmp_path, "--set=podVerbs={get,create}"), *QUICK, *AT_POD)
     local = verdicts(
@@ -85,7 +85,6 @@ def test_a_missing_right_is_found_and_quoted_as_on_the_local_cluster(env, tmp_pa
     assert verdicts(outcome) == local
 
 
-@pytest.mark.slow
 def test_a_conversion_webhook_on_the_nodes_network_in_a_namespace_of_its_own(env, tmp_path):
     manifest, before = rendered(tmp_path, "--namespace=operators"), contents(env)
     found = {obj["kind"]: obj for obj in yaml.safe_load_all(manifest.read_text())}
@@ -103,14 +102,13 @@ def test_a_conversion_webhook_on_the_nodes_network_in_a_namespace_of_its_own(env
     }
     crd["metadata"]["annotations"] = {"cert-manager.io/inject-ca-from": "operators/tasks"}
     manifest.write_text(yaml.safe_dump_all([crd, *found.values()]))
-    options = ("--install", manifest, *QUICK, "--faults", "sigterm@create:Pod")
+    options = ("--install", manifest, *QUICK, "--faults", "sigterm@2")
     outcome = killpoint(tmp_path, "sweep", "--cluster", "kind", *options, env=env)
     assert (outcome.status, outcome.faults()) == (0, {"clean", "sigterm@2"})
     assert lives(outcome, "sigterm-2")[3:] == [("exit", "tasks/controller"), ("start", "tasks/controller")]
     until(lambda: contents(env) == before)
 
 
-@pytest.mark.slow
 def test_an_operator_that_cannot_start_is_named_with_its_output(env, tmp_path):
     manifest = rendered(tmp_path)
     manifest.write_text(manifest.read_text().replace("example.com/sidecar:1", "example.com/broken:1"))
@@ -120,7 +118,6 @@ def test_an_operator_that_cannot_start_is_named_with_its_output(env, tmp_path):
     assert "[the container tasks/metrics]\nno such flag" in clean["output"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_sweep_leaves_nothing_in_a_kept_cluster(env, tmp_path, number):
     before, config = contents(env), Path(env["KILLPOINT_STATE"], "kept-kind", "kubeconfig")
