@@ -99,6 +99,9 @@ class Proxy:
         self._tokens: dict[str, str] = {}  # by actor
         self._account_tokens: set[str] = set()
         self._ended: set[str] = set()  # tokens
+        self._port_tokens: dict[int, str] = {}
+        self._anonymous: ssl.SSLContext | None = None
+        self._further: list[asyncio.Server] = []
         self._writes: set[asyncio.Task[Reply | None]] = set()
         self._handlers: set[asyncio.Task[object]] = set()
 
@@ -137,6 +140,22 @@ class Proxy:
             self.disruptions.forget_watches()
         return self._tokens[actor]
 
+    async def open_port(self, actor: str, tls: ssl.SSLContext, anonymous: ssl.SSLContext) -> int:
+        """As `admit`, for a container that shares its token. Its requests keep their own credentials.
+
+        They go out with `anonymous`, since the API server would take our client certificate before a token.
+        """
+        self._anonymous = anonymous
+        server = await asyncio.get_running_loop().create_server(self._http, "127.0.0.1", 0, ssl=tls)
+        self._further.append(server)
+        port: int = server.sockets[0].getsockname()[1]
+        self._port_tokens[port] = self.admit(actor)
+        return port
+
+    def _upstream_tls(self, headers: CIMultiDict[str]) -> ssl.SSLContext:
+        is_ours = headers.get("Authorization") == self._api.headers.get("Authorization")
+        return self._api.tls if is_ours else self._anonymous or self._api.tls
+
     def shut_out(self, actor: str) -> None:
         if token := self._tokens.pop(actor, None):
             self._ended.add(token)
@@ -158,7 +177,8 @@ class Proxy:
     async def close(self) -> None:
         for actor in list(self._tokens):
             self.shut_out(actor)
-        self._server.close()
+        for server in (self._server, *self._further):
+            server.close()
         await self.drain()
         handlers = list(self._handlers)
         for handler in handlers:
@@ -197,7 +217,9 @@ class Proxy:
         return next((actor for actor, own in tokens if secrets.compare_digest(given, own.encode())), None)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        token = request.headers.get("Authorization", "").partition(" ")[2]
+        credentials = request.headers.get("Authorization", "")
+        by_port = self._port_tokens.get(request.get_extra_info("sockname", ("", 0))[1])
+        token = by_port or credentials.partition(" ")[2]
         actor = self._actor(token)
         if token in self._ended or (self.disruptions.down and actor not in OTHER_ACTORS):
             return self._drop(request)
@@ -230,9 +252,8 @@ class Proxy:
             url = url.update_query(watch="true") if call.verb == "watch" else url
             body = wire.moved(body, call.namespace) if body else body
         headers = _without(request.headers, _NOT_FORWARDED)
-        headers.update(
-            {"Authorization": f"Bearer {token}"} if token in self._account_tokens else self._api.headers
-        )
+        is_own = by_port or token in self._account_tokens
+        headers.update({"Authorization": credentials} if is_own else self._api.headers)
 
         if call.can_be_step:
             if actor not in OTHER_ACTORS:
@@ -263,7 +284,7 @@ class Proxy:
                     request,
                     url,
                     headers.items(),
-                    self._api.tls,
+                    self._upstream_tls(headers),
                     lambda code: self._listener.answered(record, code=code),
                     partial(self._follow, record),
                 )
@@ -325,6 +346,7 @@ class Proxy:
             headers=headers,
             data=body or None,
             allow_redirects=False,
+            ssl=self._upstream_tls(headers),
             middlewares=(_never_again,),
             timeout=aiohttp.ClientTimeout(total=70),  # the API server gives up after 60 s
         ) as response:
@@ -355,6 +377,7 @@ class Proxy:
             headers=headers,
             data=body or None,
             allow_redirects=False,
+            ssl=self._upstream_tls(headers),
             middlewares=() if request.method == "GET" else (_never_again,),
         ) as upstream:
             self._listener.answered(record, code=upstream.status)
