@@ -70,7 +70,7 @@ def replay(
     if keep and place.cluster == "existing":
         raise UsageError("--keep is for a local or a kind cluster: killpoint leaves nothing in one of yours")
     if keep and stored.history.job.runs_containers:
-        raise UsageError("--keep cannot keep a trial whose pods ran as processes")
+        raise UsageError("--keep cannot keep a trial that has `install` or `images`")
     started = Run(
         Options(out, named, place, None, known_failures, execution.command_line()), [stored.history.job]
     )

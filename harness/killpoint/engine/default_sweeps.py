@@ -45,7 +45,9 @@ def _life(main: Sweep, *, has_all: bool) -> Iterator[Sweep]:
     ways = job.delete or [BACKGROUND]
     lead = catalog.LIVES[ways[0], job.rerun]
 
-    def other(scenario: Scenario, faults: Sequence[Chain] = (), where: str = "after-start") -> Sweep:
+    def other(
+        scenario: Scenario, faults: Sequence[Chain] = (), where: str = "between-start-and-deletion"
+    ) -> Sweep:
         prefix = main.prefix + ("" if scenario.name in PLAIN_LIVES else f"{scenario.name}.")
         builds_on = "" if scenario is lead else lead.name
         return replace(
@@ -58,7 +60,9 @@ def _life(main: Sweep, *, has_all: bool) -> Iterator[Sweep]:
     # These share their start with the first, and number their steps in their own way.
     later = [chain for chain in chains if all(fault.step is None for fault in chain)]
     later = [chain for chain in later if any(fault.when != "list" for fault in chain)]
-    if later or job.roles.finisher or job.roles.driver:
+    if job.roles.finisher or job.roles.driver:
+        yield from (other(ending, later, "after-start") for ending in (catalog.COMPLETES, catalog.FAILS))
+    elif later:
         yield from (other(ending, later) for ending in (catalog.COMPLETES, catalog.FAILS))
     if has_all and not job.update:
         yield from (other(edited, later) for edited in (catalog.SUSPENDED, catalog.RESIZED))

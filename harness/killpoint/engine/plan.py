@@ -33,6 +33,7 @@ def _after_admission(clean: History, write: Request) -> bool:
 WHERE: dict[str, Callable[[History, Request], bool]] = {
     "everywhere": lambda clean, write: True,
     "after-start": lambda clean, write: clean.stage(write.at) > 0,
+    "between-start-and-deletion": lambda clean, write: 0 < clean.stage(write.at) < len(clean.of(Mark)) - 1,
     "after-admission": _after_admission,
 }
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from killpoint import faults
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
+from killpoint.model.events import END, Updated
 from killpoint.model.history import History
 from killpoint.model.job import DELETIONS
 from killpoint.results import known, matching
@@ -91,9 +92,10 @@ def _suited(spec: str, clean: History, faulted: History) -> set[int]:
     is_whole = clean.scenario.removeprefix("rerun-") in (*known.PLAIN_LIVES, *DELETIONS) or any(
         (check.scenario, check.where) == (clean.scenario, "everywhere") for check in CHECKS.values()
     )
+    sweeps_deletion = (clean.job.roles.driver or clean.job.roles.finisher) and not clean.of(Updated)
     return {
         step.number
         for step, write in zip(faulted.clean_steps(), clean.writes(), strict=False)
-        if not step.varies and (is_whole or step.stage)
+        if not step.varies and (is_whole or (step.stage and (sweeps_deletion or step.phase != END)))
         if fault is None or fault.fits(faults.Place(clean, write, step))
     }

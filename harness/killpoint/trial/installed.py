@@ -36,7 +36,7 @@ class InstalledSubject:
         """It counts as down for good when a command would not be started again."""
         history = self._trial.history
         crashes = sum(bool(exit.code) and not exit.killed for exit in history.exits)
-        return crashes <= (MAX_CRASHES if history.fired() else 0)
+        return crashes <= (MAX_CRASHES if history.is_disturbed else 0)
 
     @property
     def alive(self) -> bool:
