@@ -32,10 +32,10 @@ def pod(name, script, container=None, **spec):
 def play(shared_run, tools, tmp_path):
     """A client makes these objects, and then runs a script. Returns what that printed."""
 
-    def play(script, *made):
+    def play(script, *made, **env):
         (tmp_path / "all.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": made}))
         command = ["sh", "-ec", f"kubectl create -f all.json >/dev/null\n{script}"]
-        keys = {"images": IMAGES, "env": tools, "root": ["Pod"], "settle": 0.3, "patience": 0.3}
+        keys = {"images": IMAGES, "env": tools | env, "root": ["Pod"], "settle": 0.3, "patience": 0.3}
         job = Job(subject="client", command=command, folder=tmp_path, **keys)
         with own_cluster.if_needed(shared_run.testbed, job) as testbed:
             history = Trial(testbed, History(job=job, scenario="lifecycle"), ()).play(LIFECYCLE)
@@ -76,6 +76,25 @@ def test_a_container_has_its_pods_variables_files_and_restart_policy(play):
     )
     assert printed == ["first", "worker-1024-$(NAME) open worker set init all.json", "3"]
     assert not Path("/etc/killpoint-test").exists()
+
+
+@pytest.mark.long
+def test_a_volume_hides_no_folder_that_the_environment_names(play, tmp_path_factory):
+    machine = tmp_path_factory.mktemp("machine")
+    for file in ("named/file", "tool/bin/file", "tool/lib/file", "other/file"):
+        (machine / file).parent.mkdir(parents=True)
+        (machine / file).touch()
+    container = {"volumeMounts": [{"name": "scratch", "mountPath": str(machine)}]}
+    volumes = [{"name": "scratch", "emptyDir": {}}]
+    printed = play(
+        """
+        kubectl wait pod/worker --for=jsonpath=.status.phase=Succeeded --timeout=50s >/dev/null
+        kubectl logs worker
+        """,
+        pod("worker", f"cd {machine}; find * -type f | sort", container, volumes=volumes),
+        PLACES=f"{machine}/named:{machine}/tool/bin",
+    )
+    assert printed == ["named/file", "tool/bin/file", "tool/lib/file"]
 
 
 @pytest.mark.long

@@ -1,6 +1,7 @@
 """What a program sees from inside a pod: its network, its names, its volumes and the way to the API."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,14 @@ API_VARIABLES = {
 NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}  # this machine's HTTP proxy is out of reach
 
 _SWITCH = Path("/etc/nsswitch.conf")
+
+
+def needed_paths(argv: Sequence[str], env: Mapping[str, str], folder: Path) -> list[Path]:
+    """What a program of this machine has in place of an image's files, so no volume may hide it."""
+    named = (Path(part) for value in env.values() for part in value.split(os.pathsep))
+    folders = [Path(argv[0]).parent, *filter(os.path.isdir, filter(Path.is_absolute, named))]
+    prefixes = (each.parent if each.name == "bin" else each for each in folders)
+    return [folder, *filter(os.path.exists, (folder / word for word in argv)), *folders, *prefixes]
 
 
 class PodView:
@@ -47,16 +56,15 @@ class PodView:
         for name, text in files.items():
             (self.folder / name).write_text(text)
 
-    def command(self, argv: Sequence[str], mounts: Mapping[Path, Path], folder: Path) -> list[str]:
-        """One that runs `argv` in the pod. No volume hides the program, or the `folder` that it runs in."""
-        program = Path(argv[0]).parent
+    def command(self, argv: Sequence[str], mounts: Mapping[Path, Path], visible: Sequence[Path]) -> list[str]:
+        """One that runs `argv` in the pod. The `visible` paths show through any mount above them."""
         settings = {
             "hub": self.place.hub,
             "descriptor": self.place.descriptor,
             "hostname": self.hostname,
             "stage": str(self.folder / "stage"),
             "mounts": {str(target): str(source) for target, source in (self._etc | dict(mounts)).items()},
-            "visible": [str(folder), argv[0], str(program.parent if program.name == "bin" else program)],
+            "visible": list(map(str, visible)),
         }
         self._starts += 1
         (file := self.folder / f"start-{self._starts}.json").write_text(json.dumps(settings))

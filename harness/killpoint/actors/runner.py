@@ -126,7 +126,7 @@ class CommandRunner:
         mounts = self._home.enter(env, None if job.in_cluster else kubeconfig)
         if self._view:
             mounts |= {pod_view.SERVICE_ACCOUNT: kubeconfig.parent} if job.in_cluster else {}
-            argv, mounts = self._view.command(argv, mounts, job.folder), {}
+            argv, mounts = self._view.command(argv, mounts, ()), {}
             env |= pod_view.NO_PROXY
         start = self._forks.start if self._forks else Process
         try:

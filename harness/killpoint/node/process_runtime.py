@@ -100,6 +100,8 @@ class _Sandbox:
         written = await self._write(container, projected, {})
 
         argv, env = runner.command_line(owner.job, owner.job.command_of(spec), owner.blanks)
+        own = {name: value for name, value in env.items() if name not in variables}
+        visible = pod_view.needed_paths(argv, own, owner.job.folder)
         argv += container_config.arguments(spec, variables)
         self._homes.append(home := Home())
         mounts = home.enter(env, None)  # the user's, whatever the pod calls its own
@@ -111,7 +113,8 @@ class _Sandbox:
                 source.mkdir(parents=True)
         await owner.starting(container)
         keep_files = partial(self._keep_up_to_date, container, projected, written)
-        self._tasks.append(asyncio.create_task(self._run(view, container, argv, env, mounts, keep_files)))
+        in_pod = partial(view.command, mounts=mounts, visible=visible)
+        self._tasks.append(asyncio.create_task(self._run(view, container, argv, env, in_pod, keep_files)))
         return container
 
     async def _token(self, pod: Object, audience: str) -> str:
@@ -166,7 +169,7 @@ class _Sandbox:
         container: ProcessContainer,
         argv: list[str],
         env: dict[str, str],
-        mounts: dict[Path, Path],
+        in_pod: Callable[[list[str]], list[str]],
         keep_files: Callable[[], Coroutine[Any, Any, None]],
     ) -> None:
         owner, code = self._runtime.owner, 128
@@ -175,7 +178,7 @@ class _Sandbox:
             """An image's own program is not on this machine, and then there is nothing to ask."""
             if not (program := shutil.which(command[0])):
                 return True
-            line = view.command([program, *command[1:]], mounts, owner.job.folder)
+            line = in_pod([program, *command[1:]])
             probe = Process(line, env=env, cwd=owner.job.folder, output=subprocess.DEVNULL)
             try:
                 while probe.poll() is None:
@@ -187,7 +190,7 @@ class _Sandbox:
         prober = Prober(self._runtime.network, view.place.address, container.spec, execute)
         helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow(container.set_ready))]
         try:
-            code = await container.run(view.command(argv, mounts, owner.job.folder), env, owner.job.folder)
+            code = await container.run(in_pod(argv), env, owner.job.folder)
         except (OSError, ValueError) as error:
             container.tail.add(f"killpoint cannot start {argv[0]}: {error}\n".encode())
         finally:
