@@ -124,6 +124,29 @@ def test_pods_share_a_port_meet_through_services_and_cannot_leave(play):
 
 
 @pytest.mark.long
+def test_a_liveness_probe_restarts_a_container_and_hooks_frame_its_life(play, tmp_path):
+    for name in ("alive", "started"):
+        (tmp_path / name).touch()
+    probe = {"httpGet": {"path": "/alive", "port": 8080}, "periodSeconds": 1, "failureThreshold": 2}
+    hooks = {"postStart": "/started", "preStop": "/stopping"}
+    lifecycle = {name: {"httpGet": {"path": path, "port": 8080}} for name, path in hooks.items()}
+    container = {"livenessProbe": probe, "lifecycle": lifecycle}
+    printed = play(
+        """
+        until grep -qs 'GET /alive.* 200' requests; do sleep 0.1; done
+        rm alive
+        kubectl wait pod/server --for=jsonpath={..restartCount}=1 --timeout=50s >/dev/null
+        kubectl wait pod/server --for=condition=Ready --timeout=50s >/dev/null
+        kubectl get pod server -o jsonpath='{..lastState.terminated.exitCode}'; echo
+        kubectl delete pod server >/dev/null
+        grep -o 'GET /st[a-z]*' requests
+        """,
+        pod("server", "exec python -m http.server 8080 2>>requests", container, restartPolicy="Always"),
+    )
+    assert printed == ["137", "GET /started", "GET /started", "GET /stopping"]
+
+
+@pytest.mark.long
 def test_a_driver_is_an_actor_whose_writes_are_steps(sweep, tmp_path):
     (tmp_path / "driver.sh").write_text("""
     kubectl create configmap results

@@ -16,7 +16,7 @@ _CHUNK = 2**16
 
 
 class ProcessContainer:
-    """Lives on the loop, but `kill`, `terminate` and `busy` are for any thread."""
+    """Lives on the loop, but `kill`, `busy` and a fault's `terminate` are for any thread."""
 
     def __init__(
         self, pod: Object, spec: Object, tokens: dict[str, str], changed: Callable[[], None]
@@ -25,6 +25,7 @@ class ProcessContainer:
         self.tokens = tokens  # its service account's, by audience
         self.is_ready = False
         self.is_stopped = False  # by a signal from the kubelet or from a fault
+        self.stopping = asyncio.Event()  # set when the kubelet wants it to stop
         self.exit: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.log: list[tuple[float, bytes]] = []
         self.tail = Tail()
@@ -77,9 +78,19 @@ class ProcessContainer:
         return self._process is None or self._process.busy()
 
     def terminate(self, pod: Object | None = None) -> None:
+        """The kubelet gives the pod, and its preStop hook then comes before the signal."""
         self.is_stopped = True
+        (self.stopping.set if pod else self.send_sigterm)()
+
+    def send_sigterm(self) -> None:
         if self._process:
             self._process.terminate()
+
+    def fail(self, why: str) -> None:
+        """End it by its own fault, so that this counts as a crash."""
+        self.tail.add(f"\nkillpoint ended this container, because {why}\n".encode())
+        if self._process:
+            self._process.kill(wait=False)
 
     def kill(self, *, wait: bool = False) -> None:
         self.is_stopped = True

@@ -187,8 +187,8 @@ class _Sandbox:
             finally:
                 probe.kill(wait=False)
 
-        prober = Prober(self._runtime.network, view.place.address, container.spec, execute)
-        helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow(container.set_ready))]
+        prober = Prober(self._runtime.network, view.place.address, container, execute)
+        helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow())]
         try:
             code = await container.run(in_pod(argv), env, owner.job.folder)
         except (OSError, ValueError) as error:
