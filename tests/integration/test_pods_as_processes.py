@@ -1,6 +1,7 @@
 """With `--image` a container is a process that has what its pod gives it, and no more."""
 
 import json
+import secrets
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,29 @@ def test_a_volume_hides_no_folder_that_the_environment_names(play, tmp_path_fact
         PLACES=f"{machine}/named:{machine}/tool/bin",
     )
     assert printed == ["named/file", "tool/bin/file", "tool/lib/file"]
+
+
+@pytest.mark.long
+def test_a_container_has_its_own_tmp_the_services_variables_and_a_termination_message(play, tmp_path):
+    mark = Path("/tmp", f"killpoint-test-{secrets.token_hex(4)}")
+    script = f"""
+    touch {mark}
+    until [ -e {tmp_path}/probed ]; do sleep 0.1; done
+    echo $MY_WEB_SERVICE_PORT_HTTP $MY_WEB_PORT_80_TCP_PROTO > /dev/termination-log
+    """
+    probe = {"readinessProbe": {"exec": {"command": ["cp", str(mark), "probed"]}}}
+    printed = play(
+        """
+        kubectl wait pod/worker --for=jsonpath=.status.phase=Succeeded --timeout=50s >/dev/null
+        kubectl wait pod/failing --for=jsonpath=.status.phase=Failed --timeout=50s >/dev/null
+        kubectl get pods worker failing -o jsonpath='{range .items[*]}{..terminated.message}{end}'
+        """,
+        manifest("Service", "my-web", spec={"ports": [{"name": "http", "port": 80}]}),
+        pod("worker", script, probe),
+        pod("failing", "echo last words; exit 1", {"terminationMessagePolicy": "FallbackToLogsOnError"}),
+    )
+    assert printed == ["80 tcp", "last words"]
+    assert not mark.exists()
 
 
 @pytest.mark.long

@@ -55,7 +55,13 @@ def _new_root(stage: Path, given: dict[str, str], visible: list[str]) -> Path:
     for folder in sorted({next(filter(os.path.exists, target.parents)) for target in missing}):
         _shadow(folder, root / folder.relative_to("/"))
     for target in sorted(mounts):
-        _bind(mounts[target], root / target.relative_to("/"))
+        try:
+            _bind(mounts[target], root / target.relative_to("/"))
+        except OSError:
+            if (
+                mounts[target] != target
+            ):  # otherwise it is this machine's, and has gone or is not for this user
+                raise
     return root
 
 

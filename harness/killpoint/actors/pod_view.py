@@ -1,28 +1,43 @@
 """What a program sees from inside a pod: its network, its names, its volumes and the way to the API."""
 
+import contextlib
 import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from killpoint.actors import enter_pod
 from killpoint.actors.pod_network import Place
 from killpoint.kube import addresses
+from killpoint.kube.objects import Object
 from killpoint.process import processes
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 SERVER = f"https://{addresses.API}:443"
-API_VARIABLES = {
-    "KUBERNETES_SERVICE_HOST": addresses.API,
-    "KUBERNETES_SERVICE_PORT": "443",
-    "KUBERNETES_SERVICE_PORT_HTTPS": "443",
-    "KUBERNETES_PORT": f"tcp://{addresses.API}:443",
-}
+TMP = Path("/tmp")
 NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}  # this machine's HTTP proxy is out of reach
 
 _SWITCH = Path("/etc/nsswitch.conf")
+
+
+def service_variables(name: str, address: str, ports: Sequence[Object]) -> dict[str, str]:
+    """Those that a kubelet gives a container for one Service."""
+    found = {"SERVICE_HOST": address, "SERVICE_PORT": str(ports[0]["port"])}
+    for port in ports:
+        number, protocol = str(port["port"]), port["protocol"].lower()
+        link = {"": f"{protocol}://{address}:{number}", "_PROTO": protocol, "_PORT": number, "_ADDR": address}
+        found.setdefault("PORT", link[""])
+        found |= {f"PORT_{number}_{protocol}{suffix}": value for suffix, value in link.items()}
+        found |= {f"SERVICE_PORT_{port['name']}": number} if port.get("name") else {}
+    return {f"{name}_{key}".upper().replace("-", "_"): value for key, value in found.items()}
+
+
+API_VARIABLES = service_variables(
+    "kubernetes", addresses.API, [{"name": "https", "port": 443, "protocol": "TCP"}]
+)
 
 
 def needed_paths(argv: Sequence[str], env: Mapping[str, str], folder: Path) -> list[Path]:
@@ -55,6 +70,16 @@ class PodView:
         self._etc = {Path("/etc", name): self.folder / name for name in files}
         for name, text in files.items():
             (self.folder / name).write_text(text)
+
+    def new_tmp(self, mounts: Iterable[Path]) -> tuple[Path, list[Path]]:
+        """A folder to mount at /tmp, and what has to stay visible there. Only new entries are private."""
+        own = Path(tempfile.mkdtemp(dir=self.folder))
+        # A mount point below one of this machine's entries would be made on this machine.
+        entries = list(set(TMP.iterdir()).difference(*(target.parents for target in mounts)))
+        for entry in entries:
+            with contextlib.suppress(OSError):  # it is no link
+                (own / entry.name).symlink_to(entry.readlink())
+        return own, entries
 
     def command(self, argv: Sequence[str], mounts: Mapping[Path, Path], visible: Sequence[Path]) -> list[str]:
         """One that runs `argv` in the pod. The `visible` paths show through any mount above them."""

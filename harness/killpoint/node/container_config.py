@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 
+from killpoint.actors import pod_view
 from killpoint.kube import objects
 from killpoint.kube.api import AsyncApi, Object
 from killpoint.model import withholding
@@ -61,9 +62,19 @@ def _amount(pod: Object, own: Object, reference: Object) -> str:
     return str(math.ceil(amount / (parse_quantity(reference.get("divisor", "1")) or 1)))
 
 
-async def variables(api: AsyncApi, pod: Object, spec: Object, given: Mapping[str, str]) -> dict[str, str]:
-    """`given` are those that every container gets."""
-    found = dict(given)
+async def _service_links(api: AsyncApi, pod: Object) -> dict[str, str]:
+    found: dict[str, str] = {}
+    if pod["spec"].get("enableServiceLinks", True):
+        for service in (await api.request("GET", f"/api/v1/namespaces/{objects.namespace(pod)}/services"))[
+            "items"
+        ]:
+            if (address := service["spec"].get("clusterIP", "None")) != "None":
+                found |= pod_view.service_variables(objects.name(service), address, service["spec"]["ports"])
+    return found | pod_view.API_VARIABLES
+
+
+async def variables(api: AsyncApi, pod: Object, spec: Object, hostname: str) -> dict[str, str]:
+    found = await _service_links(api, pod) | {"HOSTNAME": hostname}
     for source in spec.get("envFrom", ()):
         for field, kind in pod_needs.KINDS.items():
             if reference := source.get(f"{field}Ref"):

@@ -37,12 +37,11 @@ class ContainerState:
         self._leave({"running": {"startedAt": now()}})
         self.starts += 1
 
-    def end(self, code: int, reason: str = "") -> None:
+    def end(self, code: int, reason: str = "", message: str = "") -> None:
         began = self.state.get("running", {}).get("startedAt", now())
         reason = reason or ("Error" if code else "Completed")
-        self.state = {
-            "terminated": {"exitCode": code, "reason": reason, "startedAt": began, "finishedAt": now()}
-        }
+        ended = {"exitCode": code, "reason": reason, "startedAt": began, "finishedAt": now()}
+        self.state = {"terminated": ended | ({"message": message} if message else {})}
         self.ready = False
 
     def _leave(self, state: Object) -> None:

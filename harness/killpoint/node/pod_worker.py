@@ -159,7 +159,7 @@ class PodWorker:
         self.starts[spec["name"]] = [*self.starts.get(spec["name"], ())[-1:], container]
         state.start()
         changed()
-        state.end(code := await asyncio.shield(container.exit))
+        state.end(code := await asyncio.shield(container.exit), message=container.message())
         self._wake()
         return code
 
@@ -182,8 +182,8 @@ class PodWorker:
         outcomes = await asyncio.gather(*self._tasks, return_exceptions=True)
         for name, state in self.state.containers.items():
             if "running" in state.state:
-                self.starts[name][-1].kill()
-                state.end(await self.starts[name][-1].exit)
+                (container := self.starts[name][-1]).kill()
+                state.end(await container.exit, message=container.message())
             elif state.last and state.exit_code is None:  # it was backing off
                 state.state = state.last
             elif not state.starts and objects.terminating(self.pod):

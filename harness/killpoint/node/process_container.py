@@ -13,6 +13,7 @@ from killpoint.process.processes import Process
 
 _LOG_BYTES = 10 * 2**20  # where a kubelet rotates a log
 _CHUNK = 2**16
+_MESSAGE_BYTES, _MESSAGE_LINES = 4096, 80
 
 
 class ProcessContainer:
@@ -29,6 +30,7 @@ class ProcessContainer:
         self.exit: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.log: list[tuple[float, bytes]] = []
         self.tail = Tail()
+        self.message_file = Path(os.devnull)  # what it sees at its terminationMessagePath
         self._changed = changed
         self._process: Process | None = None
         self._room, self._partial = _LOG_BYTES, b""
@@ -73,6 +75,13 @@ class ProcessContainer:
             self.log += [(time.time(), line + b"\n") for line in lines]
             self._changed()
         return bool(chunk)
+
+    def message(self) -> str:
+        with self.message_file.open("rb") as file:
+            written = file.read(_MESSAGE_BYTES)
+        if not written and self.exit.result() and self.spec["terminationMessagePolicy"] != "File":
+            written = b"".join(line for _, line in self.log[-_MESSAGE_LINES:])[-_MESSAGE_BYTES // 2 :]
+        return written.decode(errors="replace")
 
     def busy(self) -> bool:
         return self._process is None or self._process.busy()

@@ -92,9 +92,7 @@ class _Sandbox:
         audiences = {name for volume in volumes.values() for name in volume_files.token_audiences(volume)}
         tokens = {audience: await self._token(pod, audience) for audience in audiences}
         container = ProcessContainer(pod, spec, tokens, changed)
-        variables = await container_config.variables(
-            self._api, pod, spec, pod_view.API_VARIABLES | {"HOSTNAME": view.hostname}
-        )
+        variables = await container_config.variables(self._api, pod, spec, view.hostname)
         folders = {name: self._folder(view, container, volume) for name, volume in volumes.items()}
         projected = {folders[name]: v for name, v in volumes.items() if volume_files.is_projected(v)}
         written = await self._write(container, projected, {})
@@ -111,6 +109,12 @@ class _Sandbox:
             mounts[Path("/", mount["mountPath"])] = source = folders[mount["name"]] / inner.lstrip("/")
             if not source.exists():
                 source.mkdir(parents=True)
+        if pod_view.TMP not in (*mounts, owner.job.folder):  # or trials would meet there
+            mounts[pod_view.TMP], entries = view.new_tmp(mounts)
+            visible += entries
+        container.message_file = view.folder / f"message-{len(self._tasks)}-{spec['name']}"
+        container.message_file.touch()
+        mounts[Path("/", spec["terminationMessagePath"])] = container.message_file
         await owner.starting(container)
         keep_files = partial(self._keep_up_to_date, container, projected, written)
         in_pod = partial(view.command, mounts=mounts, visible=visible)

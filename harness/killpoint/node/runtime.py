@@ -20,6 +20,9 @@ class Container(Protocol):
     exit: asyncio.Future[int]
     log: list[tuple[float, bytes]]  # lines, each with its time
 
+    def message(self) -> str:
+        """Its termination message, once it has exited."""
+
     def terminate(self, pod: Object) -> None: ...
 
     def kill(self) -> None: ...
@@ -48,6 +51,9 @@ class SimulatedContainer:
         self._spec = spec
         if completes:
             self._end(0)
+
+    def message(self) -> str:
+        return ""
 
     def terminate(self, pod: Object) -> None:
         seconds = self._spec.get("lifecycle", {}).get("preStop", {}).get("sleep", {}).get("seconds", 0)
