@@ -1,6 +1,7 @@
-# JupyterHub's KubeSpawner, by the `python` on PATH: pip install jupyterhub-kubespawner
+# JupyterHub's KubeSpawner, by the `python` on PATH: pip install jupyterhub-kubespawner==7.1.0
 schema: 1
 name: kubespawner
+version: 7.1.0
 jobs:
   - name: server
     with: none
