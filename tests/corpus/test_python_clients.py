@@ -1,5 +1,6 @@
 """Airflow, Dagster and KubeSpawner, which these tests install."""
 
+import os
 import subprocess
 
 import pytest
@@ -18,7 +19,7 @@ def airflow(tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
     packages = ("apache-airflow==3.3.2", "apache-airflow-providers-cncf-kubernetes==12.0.0")
     env = pip_install(home / "venv", *packages) | {"AIRFLOW_HOME": str(home)}
-    subprocess.run(["airflow", "db", "migrate"], env=env, check=True)
+    subprocess.run(["airflow", "db", "migrate"], env=os.environ | env, check=True)
     return env
 
 

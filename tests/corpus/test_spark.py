@@ -99,3 +99,12 @@ def test_a_missing_definition_is_named(tmp_path):
     [clean] = outcome.trials(verdict="inconclusive")
     assert "scheduling.volcano.sh" in clean["reason"]
     assert "--crd" in clean["reason"]
+
+
+@pytest.mark.slow
+def test_a_driver_that_runs_asks_for_its_executors_and_is_safe_to_kill(tmp_path):
+    outcome = killpoint(tmp_path, "sweep", "--subject", CORPUS / "spark" / "driver.yaml")
+    assert outcome.status == 0
+    # Four writes are spark-submit's. The driver makes three objects, and deletes four kinds as it stops.
+    steps = range(1, 12)
+    assert outcome.faults(verdict="pass") == {"clean"} | at("kill-before", *steps) | at("kill-after", *steps)

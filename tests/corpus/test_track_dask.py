@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from command import CORPUS, killpoint
+from real_programs import with_chart
 
 pytestmark = pytest.mark.slow
 
@@ -97,4 +98,13 @@ def test_940_is_fixed_in_2025_4_1(sweep):
 def test_a_known_failure_of_the_newest(sweep, faults, patience, finding):
     outcome = sweep(NEWEST, faults, "--patience", patience, "--known-failures", DASK / "known.yaml")
     assert finding in outcome.findings()
+    assert outcome.status == 0
+
+
+def test_from_its_own_chart_a_kill_leaves_a_job_unstarted(release, tmp_path):
+    crds, env = release(NEWEST)
+    subject = with_chart("dask", crds.parent, tmp_path) / "installed.yaml"
+    options = ("--faults", "kill-after@1", "--patience", 15, "--known-failures", DASK / "known.yaml")
+    outcome = killpoint(tmp_path, "sweep", "--subject", subject, *options, env=env)
+    assert ("never-made", "DaskCluster/sum") in outcome.findings()
     assert outcome.status == 0
