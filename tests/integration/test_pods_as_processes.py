@@ -1,6 +1,7 @@
 """With `--image` a container is a process that has what its pod gives it, and no more."""
 
 import json
+import secrets
 from pathlib import Path
 
 import pytest
@@ -32,10 +33,10 @@ def pod(name, script, container=None, **spec):
 def play(shared_run, tools, tmp_path):
     """A client makes these objects, and then runs a script. Returns what that printed."""
 
-    def play(script, *made):
+    def play(script, *made, **env):
         (tmp_path / "all.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": made}))
         command = ["sh", "-ec", f"kubectl create -f all.json >/dev/null\n{script}"]
-        keys = {"images": IMAGES, "env": tools, "root": ["Pod"], "settle": 0.3, "patience": 0.3}
+        keys = {"images": IMAGES, "env": tools | env, "root": ["Pod"], "settle": 0.3, "patience": 0.3}
         job = Job(subject="client", command=command, folder=tmp_path, **keys)
         with own_cluster.if_needed(shared_run.testbed, job) as testbed:
             history = Trial(testbed, History(job=job, scenario="lifecycle"), ()).play(LIFECYCLE)
@@ -79,6 +80,48 @@ def test_a_container_has_its_pods_variables_files_and_restart_policy(play):
 
 
 @pytest.mark.long
+def test_a_volume_hides_no_folder_that_the_environment_names(play, tmp_path_factory):
+    machine = tmp_path_factory.mktemp("machine")
+    for file in ("named/file", "tool/bin/file", "tool/lib/file", "other/file"):
+        (machine / file).parent.mkdir(parents=True)
+        (machine / file).touch()
+    container = {"volumeMounts": [{"name": "scratch", "mountPath": str(machine)}]}
+    volumes = [{"name": "scratch", "emptyDir": {}}]
+    printed = play(
+        """
+        kubectl wait pod/worker --for=jsonpath=.status.phase=Succeeded --timeout=50s >/dev/null
+        kubectl logs worker
+        """,
+        pod("worker", f"cd {machine}; find * -type f | sort", container, volumes=volumes),
+        PLACES=f"{machine}/named:{machine}/tool/bin",
+    )
+    assert printed == ["named/file", "tool/bin/file", "tool/lib/file"]
+
+
+@pytest.mark.long
+def test_a_container_has_its_own_tmp_the_services_variables_and_a_termination_message(play, tmp_path):
+    mark = Path("/tmp", f"killpoint-test-{secrets.token_hex(4)}")
+    script = f"""
+    touch {mark}
+    until [ -e {tmp_path}/probed ]; do sleep 0.1; done
+    echo $MY_WEB_SERVICE_PORT_HTTP $MY_WEB_PORT_80_TCP_PROTO > /dev/termination-log
+    """
+    probe = {"readinessProbe": {"exec": {"command": ["cp", str(mark), "probed"]}}}
+    printed = play(
+        """
+        kubectl wait pod/worker --for=jsonpath=.status.phase=Succeeded --timeout=50s >/dev/null
+        kubectl wait pod/failing --for=jsonpath=.status.phase=Failed --timeout=50s >/dev/null
+        kubectl get pods worker failing -o jsonpath='{range .items[*]}{..terminated.message}{end}'
+        """,
+        manifest("Service", "my-web", spec={"ports": [{"name": "http", "port": 80}]}),
+        pod("worker", script, probe),
+        pod("failing", "echo last words; exit 1", {"terminationMessagePolicy": "FallbackToLogsOnError"}),
+    )
+    assert printed == ["80 tcp", "last words"]
+    assert not mark.exists()
+
+
+@pytest.mark.long
 def test_pods_share_a_port_meet_through_services_and_cannot_leave(play):
     def server(name):
         container = {"volumeMounts": [{"name": "v", "mountPath": "/served"}]}
@@ -102,6 +145,29 @@ def test_pods_share_a_port_meet_through_services_and_cannot_leave(play):
         manifest("Service", "two", spec={"selector": {"app": "two"}, "clusterIP": "None"}),
     )
     assert printed == ["one", "two", "101"]  # ENETUNREACH
+
+
+@pytest.mark.long
+def test_a_liveness_probe_restarts_a_container_and_hooks_frame_its_life(play, tmp_path):
+    for name in ("alive", "started"):
+        (tmp_path / name).touch()
+    probe = {"httpGet": {"path": "/alive", "port": 8080}, "periodSeconds": 1, "failureThreshold": 2}
+    hooks = {"postStart": "/started", "preStop": "/stopping"}
+    lifecycle = {name: {"httpGet": {"path": path, "port": 8080}} for name, path in hooks.items()}
+    container = {"livenessProbe": probe, "lifecycle": lifecycle}
+    printed = play(
+        """
+        until grep -qs 'GET /alive.* 200' requests; do sleep 0.1; done
+        rm alive
+        kubectl wait pod/server --for=jsonpath={..restartCount}=1 --timeout=50s >/dev/null
+        kubectl wait pod/server --for=condition=Ready --timeout=50s >/dev/null
+        kubectl get pod server -o jsonpath='{..lastState.terminated.exitCode}'; echo
+        kubectl delete pod server >/dev/null
+        grep -o 'GET /st[a-z]*' requests
+        """,
+        pod("server", "exec python -m http.server 8080 2>>requests", container, restartPolicy="Always"),
+    )
+    assert printed == ["137", "GET /started", "GET /started", "GET /stopping"]
 
 
 @pytest.mark.long

@@ -13,10 +13,11 @@ from killpoint.process.processes import Process
 
 _LOG_BYTES = 10 * 2**20  # where a kubelet rotates a log
 _CHUNK = 2**16
+_MESSAGE_BYTES, _MESSAGE_LINES = 4096, 80
 
 
 class ProcessContainer:
-    """Lives on the loop, but `kill`, `terminate` and `busy` are for any thread."""
+    """Lives on the loop, but `kill`, `busy` and a fault's `terminate` are for any thread."""
 
     def __init__(
         self, pod: Object, spec: Object, tokens: dict[str, str], changed: Callable[[], None]
@@ -25,9 +26,11 @@ class ProcessContainer:
         self.tokens = tokens  # its service account's, by audience
         self.is_ready = False
         self.is_stopped = False  # by a signal from the kubelet or from a fault
+        self.stopping = asyncio.Event()  # set when the kubelet wants it to stop
         self.exit: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.log: list[tuple[float, bytes]] = []
         self.tail = Tail()
+        self.message_file = Path(os.devnull)  # what it sees at its terminationMessagePath
         self._changed = changed
         self._process: Process | None = None
         self._room, self._partial = _LOG_BYTES, b""
@@ -73,13 +76,30 @@ class ProcessContainer:
             self._changed()
         return bool(chunk)
 
+    def message(self) -> str:
+        with self.message_file.open("rb") as file:
+            written = file.read(_MESSAGE_BYTES)
+        if not written and self.exit.result() and self.spec["terminationMessagePolicy"] != "File":
+            written = b"".join(line for _, line in self.log[-_MESSAGE_LINES:])[-_MESSAGE_BYTES // 2 :]
+        return written.decode(errors="replace")
+
     def busy(self) -> bool:
         return self._process is None or self._process.busy()
 
     def terminate(self, pod: Object | None = None) -> None:
+        """The kubelet gives the pod, and its preStop hook then comes before the signal."""
         self.is_stopped = True
+        (self.stopping.set if pod else self.send_sigterm)()
+
+    def send_sigterm(self) -> None:
         if self._process:
             self._process.terminate()
+
+    def fail(self, why: str) -> None:
+        """End it by its own fault, so that this counts as a crash."""
+        self.tail.add(f"\nkillpoint ended this container, because {why}\n".encode())
+        if self._process:
+            self._process.kill(wait=False)
 
     def kill(self, *, wait: bool = False) -> None:
         self.is_stopped = True

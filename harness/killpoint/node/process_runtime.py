@@ -92,14 +92,14 @@ class _Sandbox:
         audiences = {name for volume in volumes.values() for name in volume_files.token_audiences(volume)}
         tokens = {audience: await self._token(pod, audience) for audience in audiences}
         container = ProcessContainer(pod, spec, tokens, changed)
-        variables = await container_config.variables(
-            self._api, pod, spec, pod_view.API_VARIABLES | {"HOSTNAME": view.hostname}
-        )
+        variables = await container_config.variables(self._api, pod, spec, view.hostname)
         folders = {name: self._folder(view, container, volume) for name, volume in volumes.items()}
         projected = {folders[name]: v for name, v in volumes.items() if volume_files.is_projected(v)}
         written = await self._write(container, projected, {})
 
         argv, env = runner.command_line(owner.job, owner.job.command_of(spec), owner.blanks)
+        own = {name: value for name, value in env.items() if name not in variables}
+        visible = pod_view.needed_paths(argv, own, owner.job.folder)
         argv += container_config.arguments(spec, variables)
         self._homes.append(home := Home())
         mounts = home.enter(env, None)  # the user's, whatever the pod calls its own
@@ -109,9 +109,16 @@ class _Sandbox:
             mounts[Path("/", mount["mountPath"])] = source = folders[mount["name"]] / inner.lstrip("/")
             if not source.exists():
                 source.mkdir(parents=True)
+        if pod_view.TMP not in (*mounts, owner.job.folder):  # or trials would meet there
+            mounts[pod_view.TMP], entries = view.new_tmp(mounts)
+            visible += entries
+        container.message_file = view.folder / f"message-{len(self._tasks)}-{spec['name']}"
+        container.message_file.touch()
+        mounts[Path("/", spec["terminationMessagePath"])] = container.message_file
         await owner.starting(container)
         keep_files = partial(self._keep_up_to_date, container, projected, written)
-        self._tasks.append(asyncio.create_task(self._run(view, container, argv, env, mounts, keep_files)))
+        in_pod = partial(view.command, mounts=mounts, visible=visible)
+        self._tasks.append(asyncio.create_task(self._run(view, container, argv, env, in_pod, keep_files)))
         return container
 
     async def _token(self, pod: Object, audience: str) -> str:
@@ -166,7 +173,7 @@ class _Sandbox:
         container: ProcessContainer,
         argv: list[str],
         env: dict[str, str],
-        mounts: dict[Path, Path],
+        in_pod: Callable[[list[str]], list[str]],
         keep_files: Callable[[], Coroutine[Any, Any, None]],
     ) -> None:
         owner, code = self._runtime.owner, 128
@@ -175,7 +182,7 @@ class _Sandbox:
             """An image's own program is not on this machine, and then there is nothing to ask."""
             if not (program := shutil.which(command[0])):
                 return True
-            line = view.command([program, *command[1:]], mounts, owner.job.folder)
+            line = in_pod([program, *command[1:]])
             probe = Process(line, env=env, cwd=owner.job.folder, output=subprocess.DEVNULL)
             try:
                 while probe.poll() is None:
@@ -184,10 +191,10 @@ class _Sandbox:
             finally:
                 probe.kill(wait=False)
 
-        prober = Prober(self._runtime.network, view.place.address, container.spec, execute)
-        helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow(container.set_ready))]
+        prober = Prober(self._runtime.network, view.place.address, container, execute)
+        helpers = [asyncio.create_task(work) for work in (keep_files(), prober.follow())]
         try:
-            code = await container.run(view.command(argv, mounts, owner.job.folder), env, owner.job.folder)
+            code = await container.run(in_pod(argv), env, owner.job.folder)
         except (OSError, ValueError) as error:
             container.tail.add(f"killpoint cannot start {argv[0]}: {error}\n".encode())
         finally:
