@@ -38,7 +38,8 @@ class CleanRuns:
 
     def begin(self) -> Played:
         sweep, pool = self._sweep, self._pool
-        if self.blank.profile.holds and not pool.takes_turns(sweep):  # they are long, so the repeats overlap
+        # They are long, so the repeats overlap.
+        if self.blank.profile.holds and sweep.faults and not pool.takes_turns(sweep):
             for attempt in range(_REPEATS + 1):
                 pool.trial(sweep, self.blank, (), attempt)
                 time.sleep(CLOCK_TICK)

@@ -18,7 +18,7 @@ from killpoint.model import events as e
 from killpoint.model import naming
 from killpoint.model.baseline import Profile
 from killpoint.model.history import History
-from killpoint.model.waiting import Hold
+from killpoint.model.waiting import Hold, longest
 from killpoint.report.text import count, title
 from killpoint.results import known
 from killpoint.results.models import TrialResult
@@ -64,6 +64,7 @@ class SweepRunner:
 
     def run(self, earlier: "SweepRunner | None") -> None:
         """`earlier` is the runner of the sweep that this one builds on."""
+        self._earlier = earlier
         try:
             base = earlier.first_clean.result() if earlier else None
             holds = self._sweep_once(base, {}, self.first_clean) if base or not earlier else {}
@@ -91,7 +92,7 @@ class SweepRunner:
             trials.unreached.append(reason)
             return {}
         known = base.profile if base and not self._clean.runs else self._clean.learnt.profile
-        holds = (base.profile.holds if base else {}) | holds
+        holds = longest(base.profile.holds if base else {}, holds)
         self._clean = clean = CleanRuns(
             sweep, trials.pool, known.model_copy(update={"holds": holds, "names": {}})
         )
@@ -138,6 +139,8 @@ class SweepRunner:
             return holds
         names = depth.go_deeper(trials, clean.learnt, chains, self._announce) if sweep.depth > 1 else {}
         depth.cut_down(trials)
+        if self._earlier and len(clean.runs) == 1:  # it saves playing this one again
+            names |= self._earlier.names
         self.names = double_check.run(trials, clean, lingered, names)
         self._note_gaps()
         self._stop_if_failed(*(entry.result for entry in trials.entries))

@@ -9,7 +9,7 @@ from killpoint.model import contents
 from killpoint.model import events as e
 from killpoint.model.history import History
 from killpoint.model.steps import Write
-from killpoint.model.waiting import SLACK, Hold, Reason
+from killpoint.model.waiting import SLACK, Hold, Reason, longest
 
 
 def recurring(history: History, until: float) -> set[Write]:
@@ -97,8 +97,5 @@ def _longest_holds(histories: Sequence[History], usual: Container[object] | None
     for history in histories:
         for mark in (mark for mark in history.of(e.Mark) if mark.reason != Reason.EXITED):
             if new := hold(history, mark.at, None if history.faults else usual, heartbeats[mark.name]):
-                old = found.get(mark.name, new)
-                found[mark.name] = Hold(
-                    seconds=max(new.seconds, old.seconds), silence=max(new.silence, old.silence)
-                )
+                found = longest(found, {mark.name: new})
     return found

@@ -1,6 +1,6 @@
 """When a phase of a trial has ended. It does no I/O, and all its times are seconds of an idle subject."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -23,6 +23,15 @@ class Hold(BaseModel):
 
     seconds: float = 0  # from the start of the phase, or from the last start or fault in it
     silence: float = 0  # the longest that came before such a write
+
+
+def longest(one: Mapping[str, Hold], other: Mapping[str, Hold]) -> dict[str, Hold]:
+    """By phase."""
+    pairs = {phase: (one.get(phase, Hold()), other.get(phase, Hold())) for phase in (*one, *other)}
+    return {
+        phase: Hold(seconds=max(a.seconds, b.seconds), silence=max(a.silence, b.silence))
+        for phase, (a, b) in pairs.items()
+    }
 
 
 @dataclass(frozen=True)
