@@ -1,6 +1,7 @@
 """Settings of the whole process, which only the command may make: under pytest the process is the user's."""
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -10,6 +11,7 @@ from killpoint.cli.options import SiteValues
 # aiohttp reads the system's certificates twice, for defaults that killpoint never uses.
 # pydantic reads the metadata of every installed package, to look for plugins.
 _WHILE_IMPORTING = {"SSL_CERT_FILE": os.devnull, "PYDANTIC_DISABLE_PLUGINS": "1"}
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def _run_as_batch_work() -> None:
@@ -17,6 +19,13 @@ def _run_as_batch_work() -> None:
     with contextlib.suppress(OSError):  # a sandbox may refuse
         if os.sched_getscheduler(0) == os.SCHED_OTHER:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _return_memory() -> None:
+    """glibc would keep a heap for every few threads, and in those the buffers of each closed connection."""
+    with contextlib.suppress(AttributeError):  # another C library
+        for option, value in ((_M_ARENA_MAX, 2), (_M_MMAP_THRESHOLD, 128 * 1024)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def load_engine(site: SiteValues) -> None:
@@ -36,5 +45,7 @@ def load_engine(site: SiteValues) -> None:
             del os.environ[name]
         os.environ |= saved
     gc.freeze()
-    gc.set_threshold(20_000)  # parsed JSON is many objects and no cycles
+    # Parsed JSON is many objects and no cycles. A trial that has ended is one large, old cycle.
+    gc.set_threshold(20_000, 2, 2)
+    _return_memory()
     gc.enable()

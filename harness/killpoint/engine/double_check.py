@@ -21,7 +21,8 @@ def run(
     if any(CHECKS[violation.check].compares for violation in violations):
         clean.look_closer(lingered.values())
     names = clean.names | trials.names | further
-    for entry in (entry for entry in trials.entries if entry.result.violations):
+    # A scheduler alone is blamed for pods that killpoint has named.
+    for entry in (each for each in trials.entries if each.result.violations and trials.sweep.job.has_program):
         names |= _names_of_blamed(trials, entry, names)
     if names != before.profile.names or clean.learnt.baseline != before.baseline:
         revise(trials, clean.learnt, names)

@@ -39,7 +39,8 @@ class Lingering:
             return ()
         if self._pool.takes_turns(sweep) and e.SETTLED not in sweep.scenario.life:
             return ()  # each would keep all others waiting
-        return [m.name for m in first.of(e.Mark) if e.phase_kind(m.name) in sweep.scenario.life] or [e.END]
+        alive = [mark.name for mark in first.of(e.Mark) if mark.reason != Reason.EXITED]
+        return [phase for phase in alive if e.phase_kind(phase) in (sweep.scenario.life or (e.END,))]
 
     @property
     def seconds(self) -> float:

@@ -20,12 +20,15 @@ from killpoint.trial.trial import Trial
 
 Played = str  # the name of a stored history: thousands of them would not fit in memory
 _WAITING = 64  # trials that have given up their slot, and have yet to end
+_MANY_VERSIONS = 2000
 _SECONDS_A_VERSION = 0.02  # of processor time in the cluster and in killpoint, as measured on the reference
 
 
 def is_heavy(clean: History) -> bool:
     """A subject that is slow to start, as a JVM is, would only be slower with more than one on a core."""
-    if clean.job.runs_containers:  # so is a control plane
+    if (
+        clean.job.runs_containers or len(clean.versions) > _MANY_VERSIONS
+    ):  # so is a control plane, or a large job
         return True
     return bool(clean.requests) and clean.requests[0].at - clean.starts[0].at > 2
 
@@ -83,7 +86,7 @@ class TrialPool:
         """A sweep's first clean trial. The job's very first shows whether its trials can run side by side."""
         job = sweep.job.model_dump_json()
         with self._first_runs[job]:
-            if job not in self._parallel:
+            if job not in self._parallel and self.takes_turns(sweep):
                 clean = self.history(sweep, self.trial(sweep, blank).result())
                 is_apart = clean.profile.is_cluster_wide or self._testbed.is_hosted(sweep.job)
                 is_own = own_cluster.is_needed(self._testbed, sweep.job)

@@ -1,7 +1,10 @@
 """The fault `rewind`."""
 
 import math
+import re
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import Self
 
 from killpoint.faults.base import Controls, Fault, FollowUp, Place
@@ -36,7 +39,13 @@ def _was_shown(history: History) -> bool:
     return any(request.is_stale and request.at > since for request in history.requests)
 
 
-def last_change(history: History) -> tuple[str, list[int]]:
+def _step(number: int, history: History) -> tuple[str, list[int]]:
+    wanted = [step.key for step in history.plan if step.number == number]
+    writes = (w for step, w in zip(history.steps(), history.writes(), strict=False) if step.key in wanted)
+    return f"step {number}", [int(write.resource_version) for write in writes if write.resource_version]
+
+
+def _last_change(history: History) -> tuple[str, list[int]]:
     """The last thing that killpoint did to the job, or else its creation, and the revisions that it made."""
     changes = [each for each in history.of(e.Intervention) if type(each) in _CHANGES]
     known = [(each, revision) for each in changes if (revision := _revision(history, each))]
@@ -57,35 +66,49 @@ def last_change(history: History) -> tuple[str, list[int]]:
 class Rewind(Fault):
     """The subject is killed once the write is stored, and comes back to an API server that is behind.
 
-    That shows the moment just before or after the job's last change from outside, or by default each in turn.
+    That shows the moment before or after the job's last change from outside, or after an earlier step.
     """
 
     kind = "rewind"
-    usage = "[=before|after]"
+    usage = "[=before|after|STEP]"
     when = "after"
 
-    side: str = ""
+    moment: str = ""
 
     @classmethod
     def parse(cls, argument: str) -> Self:
-        if argument not in ("", *_SIDES):
-            raise ValueError("it takes no value but before or after")
+        if argument not in ("", *_SIDES) and not re.fullmatch(r"[1-9]\d{0,8}", argument):
+            raise ValueError("its value is before, after, or the number of an earlier step")
         return cls(argument)
 
     @property
     def argument(self) -> str:
-        return self.side
+        return self.moment
 
     def lacks(self, job: Job) -> str | None:
         return None if job.has(["returns"]) else "--rerun, or an operator"
 
     def variants(self, clean: History) -> list[Self]:
-        if self.side or not any(request.allows_stale for request in clean.requests):
+        if self.moment or not any(request.allows_stale for request in clean.requests):
             return [self]
-        return [replace(self, side=side) for side in _SIDES]
+        # The root's own past states are what an operator decides by.
+        pairs = pairwise(zip(clean.steps(), clean.writes(), strict=True))
+        steps = (
+            step
+            for (step, write), (after, _) in pairs
+            if write.uid in clean.roots and after.stage == step.stage
+        )
+        return [
+            *(replace(self, moment=side) for side in _SIDES),
+            *(replace(self, moment=str(step.number), implied=True) for step in steps),
+        ]
 
     def fits(self, place: Place) -> bool:
-        history = place.history
+        history, step = place.history, place.step
+        if self.moment.isdigit():  # at the end of that step's phase, when there is most to undo
+            numbers = [each.number for each in history.steps() if each.stage == step.stage]
+            if int(self.moment) not in numbers[:-1] or step.number != numbers[-1]:
+                return False
         return not self.lacks(history.job) and any(request.allows_stale for request in history.requests)
 
     def inject(self, trial: Controls) -> None:
@@ -102,13 +125,15 @@ class Rewind(Fault):
 
     def _rewind(self, trial: Controls) -> None:
         trial.await_watches()
-        what, revisions = last_change(trial.history)
+        find = partial(_step, int(self.moment)) if self.moment.isdigit() else _last_change
+        what, revisions = find(trial.history)
         if not revisions:
             return
-        revision = min(revisions) - 1 if self.side == "before" else max(revisions)
+        side = "before" if self.moment == "before" else "after"
+        revision = min(revisions) - 1 if side == "before" else max(revisions)
         trial.rewind(revision)
         trial.kill(restart=True)
-        trial.record(e.Rewound(moment=f"just {self.side} {what}", resource_version=str(revision)))
+        trial.record(e.Rewound(moment=f"just {side} {what}", resource_version=str(revision)))
 
         def catch_up_once_seen() -> bool:
             if is_seen := trial.is_at_rest() and _was_shown(trial.history):
