@@ -108,6 +108,9 @@ def _compare_with_any(
         return other.violations
 
     found = differences(controls[0])
+    if not found:  # where a race decides how the controls end, what they all agree on can be next to nothing
+        each = [differences(EndState(made=made, reports=reports)) for made, reports in controls[0].endings]
+        found = min(each, key=len, default=[])
     for alias in set(end_states.of(history, now.state, now.at).failed) - set(controls[0].failed):
         message = f"It has failed, and the trial with no crash removes or replaces it. {last_seen}"
         (other := Judgement(judgement.check, history)).fail(alias, "never-removed", message)

@@ -153,7 +153,11 @@ def _end_state(
         varying += [naming.shown(alias) for alias in count - made]
         varying += [f"the root's {key}" for key in each.reports if key not in reports]
     most = reduce(or_, (Counter(a.removesuffix(end_states.GATED) for a in state.made) for state in states))
+    endings = sorted(
+        {(tuple(sorted(c.elements())), tuple(s.reports.items())) for c, s in zip(counts, states, strict=True)}
+    )
     return EndState(
+        endings=[(list(own), dict(said)) for own, said in endings if len(endings) > 1],
         made=list(made.elements()),
         gone=sorted(reduce(and_, (set(state.gone) for state in states)) - churned),
         allowed=dict(most) | dict.fromkeys(churned),

@@ -38,6 +38,9 @@ class EndState(BaseModel):
     succeeded: bool | None = None  # what the outcome command said
     failed: list[str] = []  # the pods of `made` that have failed
     meddling: list[str] | None = []  # what faults had done to the job. None if the runs differ in that
+    endings: list[
+        tuple[list[str], dict[str, str]]
+    ] = []  # each run's own `made` and `reports`, if they differ
 
 
 class Baseline(BaseModel):

@@ -70,6 +70,16 @@ def test_a_crash_beside_a_loss_must_change_nothing(alone, with_a_crash, found):
     assert result.examined["progress"]
 
 
+@pytest.mark.parametrize(
+    ("with_a_crash", "passes"), [("replaces", True), ("fails", True), ("nothing", False)]
+)
+def test_where_the_controls_end_in_two_ways_a_trial_has_to_end_in_one_of_them(with_a_crash, passes):
+    def either(t):
+        after_a_loss("fails" if t.run == 1 else "replaces", is_killed=False)(t)
+
+    assert (with_controls(after_a_loss(with_a_crash, is_killed=True), either).verdict == "pass") == passes
+
+
 def test_a_loss_with_no_control_is_not_judged_by_progress():
     result = with_controls(after_a_loss("nothing", is_killed=True))
     assert (result.verdict, list(result.examined)) == ("pass", ["exactly-once"])
