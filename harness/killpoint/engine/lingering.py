@@ -75,4 +75,6 @@ class Lingering:
         runs = [*clean.runs.values(), *(run.renamed(clean.names) for run in cleans.values())]
         runs += [self._pool.history(self._sweep, future.result()) for future in self._faulted]
         usual = {step.key for step in clean.learnt.plan if not step.varies} if len(clean.runs) > 1 else None
-        return cleans, {} if clean.first.profile.holds else late_writes.holds(runs, usual)
+        # The sweep that it builds on speaks for the phases that they share.
+        own = self._phases if self._sweep.builds_on else None
+        return cleans, {} if clean.first.profile.holds else late_writes.holds(runs, usual, own)

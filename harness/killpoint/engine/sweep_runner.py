@@ -67,7 +67,11 @@ class SweepRunner:
         self._earlier = earlier
         try:
             base = earlier.first_clean.result() if earlier else None
-            holds = self._sweep_once(base, {}, self.first_clean) if base or not earlier else {}
+            is_due = not earlier or bool(base)
+            # Where trials take turns there is nothing to gain by beginning before the other is sure.
+            if earlier and self._trials.pool.takes_turns(self.sweep) and earlier.later_clean.result():
+                is_due = False
+            holds = self._sweep_once(base, {}, self.first_clean) if is_due else {}
             if holds:
                 late = max(hold.seconds for hold in holds.values())
                 self._announce(f"the subject writes late, so the sweep starts again and waits {late:.0f} s")

@@ -79,9 +79,11 @@ def hold(
     )
 
 
-def holds(histories: Sequence[History], usual: Container[object] | None = None) -> dict[str, Hold]:
+def holds(
+    histories: Sequence[History], usual: Container[object] | None = None, phases: Container[str] | None = None
+) -> dict[str, Hold]:
     """By phase, the longest that any of these trials calls for. `usual` is for those with no fault."""
-    if not _longest_holds(histories, usual):
+    if not any(phases is None or phase in phases for phase in _longest_holds(histories, usual)):
         return {}
     # The sweep starts again, and its new clean runs have to outlast the pauses before the usual steps too.
     return _longest_holds(histories, ())
