@@ -1,7 +1,6 @@
 """Known bugs of a job's later life: updates, deletions, its end and stale views. Do not copy from here."""
 
 import contextlib
-import time
 
 from killpoint_reference import manifests, priority
 from killpoint_reference.api import Api, manifest
@@ -11,8 +10,6 @@ from killpoint_reference.errors import ApiError
 from killpoint_reference.gangs import Gangs
 from killpoint_reference.manifests import Job
 from killpoint_reference.objects import APP_ID, Object, deleting, ended, owned_by, with_role
-
-_DRAIN_SECONDS = 1
 
 
 class SizeRecordedFirst(Clusters):
@@ -25,11 +22,13 @@ class SizeRecordedFirst(Clusters):
 
 
 class MadeAgainWhileDeleted(Applications):
-    """Drains the job before it lets the root go, and keeps its driver up until then."""
+    """Lets the collector finish first, and makes sure of its driver once more before it lets the root go."""
 
     def finalize(self, root: Object) -> None:
-        if priority.FINALIZER in root["metadata"].get("finalizers", []):
-            time.sleep(_DRAIN_SECONDS)
+        finalizers = root["metadata"].get("finalizers", [])
+        if "foregroundDeletion" in finalizers:
+            return
+        if priority.FINALIZER in finalizers:
             with contextlib.suppress(ApiError):
                 self.put(owned_by(root, manifests.driver(self.job(root))))
         super().finalize(root)

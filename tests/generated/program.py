@@ -178,7 +178,8 @@ def contents(part, value="4"):
 
 def reference(owner):
     version, metadata = VERSIONS.get(owner["kind"], "v1"), owner["metadata"]
-    return {"apiVersion": version, "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]}
+    named = {"apiVersion": version, "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]}
+    return named | {"blockOwnerDeletion": True}
 
 
 def bug_of(part):
@@ -377,7 +378,8 @@ def finalize(task, name, key):
     if FINALIZER not in finalizers:
         return
     if BUG == "made-while-deleted":
-        time.sleep(PLAN["delay"])
+        if "foregroundDeletion" in finalizers:
+            return
         ensure(DRIVER, name, key, task)
     if BUG == "finalizer-creates":
         ensure(extra("ConfigMap", "farewell"), name, key, task)

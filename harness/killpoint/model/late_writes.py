@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
+from statistics import median
 
 from killpoint.kube import objects
 from killpoint.model import contents
@@ -10,6 +11,8 @@ from killpoint.model import events as e
 from killpoint.model.history import History
 from killpoint.model.steps import Write
 from killpoint.model.waiting import SLACK, Hold, Reason, longest
+
+_MANY, _UNEVEN = 9, 3
 
 
 def recurring(history: History, until: float) -> set[Write]:
@@ -20,12 +23,14 @@ def recurring(history: History, until: float) -> set[Write]:
             times.setdefault(_key(write), []).append(write.at)
     # What a subject stopped writing because it was done, it does not write for ever.
     done = max((exit.at for exit in history.exits if exit.at <= until and not exit.killed), default=0)
-    return {
-        key
-        for key, at in times.items()
-        if at[-1] > done
-        if len(at) > 2 and until - at[-1] <= SLACK * min(at[-1] - at[-2], at[-2] - at[-3]) + 0.1
-    }
+    return {key for key, at in times.items() if at[-1] > done and _is_due_again(at, until)}
+
+
+def _is_due_again(times: list[float], now: float) -> bool:
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    if len(gaps) >= _MANY:  # so many are no coincidence, even if a busy machine has made them uneven
+        return now - times[-1] <= _UNEVEN * median(gaps[-_MANY:]) + 0.1
+    return len(gaps) > 1 and now - times[-1] <= SLACK * min(gaps[-2:]) + 0.1
 
 
 def _key(write: e.Request) -> Write:
