@@ -33,10 +33,8 @@ def test_a_phase_that_is_never_reached_is_named(sweep, shared_run):
     source = 'for root in each_root():\n  api.ensure(owned_by(root, pod("driver")))'
     trials = sweep(program(source), faults="kill-after@1", roles={"finisher": "role=none"}, **OPERATOR)
     assert set(trials) == {"clean", "kill-after-1"}
-    assert [line.partition(": ")[2] for line in shared_run.report.unreached[-2:]] == [
-        "the job's finish was never reached: no finisher pod ran",
-        "the job's failure was never reached: no finisher pod ran",
-    ]
+    remark = shared_run.report.unreached[-1].partition(": ")[2]
+    assert remark == "the job's finish and failure were never reached: no finisher pod ran"
 
 
 def test_a_lease_is_the_trials_own_and_ends_with_its_holder(sweep, history_of, cluster):
