@@ -186,4 +186,10 @@ def test_defects_are_listed_by_name():
         "failed-read-taken-for-absence",
         "finalizer-stuck",
         "finalizers-overwritten",
+        "size-recorded-first",
+        "made-again-while-deleted",
+        "finalizer-needs-new-object",
+        "run-again-once-tidied",
+        "loss-missed-while-down",
+        "stale-view-trusted",
     ]

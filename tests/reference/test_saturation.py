@@ -36,8 +36,18 @@ SHOWN_BY = {  # a job, a scenario, a fault and a check
     "failed-read-taken-for-absence": ("operator-kueue", "lifecycle", "fail-read@7", "quota"),
     "finalizer-stuck": ("operator-kueue", "lifecycle", "kill-after@8", "finalizers"),
     "finalizers-overwritten": ("operator-kueue", "lifecycle", "add-finalizer@4", "finalizers"),
+    "size-recorded-first": ("resized", "lifecycle", "kill-after@6", "progress"),
+    "made-again-while-deleted": ("operator-kueue", "foreground", "", "exactly-once"),
+    "finalizer-needs-new-object": ("operator-kueue", "namespace", "", "finalizers"),
+    "run-again-once-tidied": ("operator-default", "tidied", "", "exactly-once"),
+    "loss-missed-while-down": ("operator-default", "lifecycle", "delete=driver@5+kill-after@5", "progress"),
+    "stale-view-trusted": ("operator-default", "lifecycle", "rewind=after@6", "progress"),
 }
 JOBS = {job.name: job for job in subject_files.load(FIXTURES / "reference/subject.yaml")}
+RESIZE = {
+    "apply": FIXTURES / "reference/cluster-default.yaml",
+    "update": [FIXTURES / "reference/cluster-larger.yaml"],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +81,8 @@ def test_the_reference_never_fails(tmp_path, number):
 @pytest.mark.parametrize("defect", DEFECTS)
 def test_a_defect_never_passes(shared_run, defect):
     name, scenario, fault, check = SHOWN_BY[defect]
-    job = JOBS[name].model_copy(update={"command": [*JOBS[name].command, "--defect", defect]})
+    job = JOBS["operator-default"].model_copy(update=RESIZE) if name == "resized" else JOBS[name]
+    job = job.model_copy(update={"command": [*job.command, "--defect", defect]})
     chains = faults.parse([fault] if fault else [])
     names = [f"{defect}-{number}" for number in range(RUNS)]  # or they would share their trials
     trials = shared_run.sweep(
