@@ -100,7 +100,7 @@ def test_the_timeline_shows_on_which_side_of_the_write_the_fault_fell(runs):
         ["1", "fault: kill-before"],
         ["1", "create ConfigMap settings not stored, never answered"],
     ]
-    assert ["2", "fault: kill-before played as kill-after-1"] in story("kill-before-2")
+    assert ["2", "fault: kill-before played as job.kill-after-1"] in story("kill-before-2")
     assert story("kill-after-2") == [
         *(first, ["2", "create Pod driver stored, never answered"]),
         *(["2", "fault: kill-after"], missed),

@@ -22,8 +22,8 @@ def beat(t, obj, gaps):
         ([2, 2, 2], 5, False),
         ([0, 0, 0, 0], 1, False),
         ([0, 0, 30], 5, False),
-        ([1, 2, 1, 1, 3, 1, 1, 2, 0.5], 2.5, True),  # on a busy machine
-        ([0, 0, 0, 0, 0, 0, 0, 20, 0], 5, False),
+        ([1, 1, 2, 1, 1, 3, 1, 1, 2, 0.5], 2.5, True),  # on a busy machine
+        ([0, 0, 0, 0, 0, 0, 0, 0, 20, 0], 5, False),
     ],
 )
 def test_a_write_recurs_if_it_is_not_overdue(gaps, silence, recurs):
