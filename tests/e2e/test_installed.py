@@ -88,8 +88,8 @@ def test_the_page_on_clients(path, tmp_path):
 
 def test_the_page_on_operators(path, tmp_path):
     swept, suite = play("test-your-operator.md", tmp_path, path)
-    assert "\n5 pass" in swept
-    assert "its finish and failure were never reached" in swept
+    assert "\n7 pass" in swept
+    assert "finish and failure were never reached" in swept
     assert "\n3 pass" in suite
 
 
