@@ -1,5 +1,7 @@
 """The steps behind a first fault, cutting a chain down, the size of a sweep and a finding's rate."""
 
+import re
+
 import pytest
 from command import FIXTURES, killpoint
 from python_subjects import failures, program
@@ -25,7 +27,7 @@ def test_depth_2_sweeps_the_rollback_and_its_finding_replays(tmp_path):
         tmp_path, "sweep", *options, "--depth", "2", "--confirm", "3", "--", *program(ROLLS_BACK)
     )
     assert outcome.status == 1
-    assert "2 steps, so 5 trials, and more" in outcome.stdout
+    assert re.search(r"2 steps, so 5 trials in about \d+ (s|min), and more", outcome.stdout)
     assert "3 steps behind a first fault, so 6 more trials" in outcome.stdout
     assert len(outcome.trials()) == 11
     leaks = {t["id"] for t in outcome.trials() if any(v["name"] == "rolling-back" for v in t["violations"])}
