@@ -21,7 +21,7 @@ from killpoint.trial.trial import Trial
 Played = str  # the name of a stored history: thousands of them would not fit in memory
 _WAITING = 64  # trials that have given up their slot, and have yet to end
 _MANY_VERSIONS = 2000
-_SECONDS_A_VERSION = 0.02  # of processor time in the cluster and in killpoint, as measured on the reference
+_SECONDS_A_VERSION = 0.02  # of processor time in the cluster and in killpoint, a rough estimate
 
 
 def is_heavy(clean: History) -> bool:

@@ -10,7 +10,7 @@ from killpoint.base import loop
 from killpoint.base.errors import ApiError
 from killpoint.clusters.base import Cluster
 from killpoint.kube import certs, objects
-from killpoint.kube.api import AsyncApi, Object, Resource
+from killpoint.kube.api import CRDS, AsyncApi, Object, Resource
 from killpoint.kube.informer import Informer
 
 _GROUP = "cert-manager.io"
@@ -21,7 +21,7 @@ _WATCHED = (
     Resource(f"{_GROUP}/v1", "Certificate", "certificates", True),
     Resource(_ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False),
     Resource(_ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False),
-    Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False),
+    CRDS,
 )
 
 

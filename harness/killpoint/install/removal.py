@@ -8,13 +8,9 @@ from killpoint.base import loop, polling
 from killpoint.base.errors import ApiError
 from killpoint.clusters.kind import KindCluster
 from killpoint.kube import objects
-from killpoint.kube.api import Resource
+from killpoint.kube.api import CRDS, METADATA_LIST, Resource
 from killpoint.kube.objects import Object
 
-_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_DEFINITIONS = Resource(
-    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
-)
 _INTERCEPTORS = ("admissionregistration.k8s.io", "apiregistration.k8s.io")
 _WORKLOADS = ("apps", "batch")
 
@@ -48,7 +44,7 @@ class Removal:
         """So that a kept cluster's next run removes it, if this process dies."""
         for obj in self._made() if self._cluster.marker else ():
             if not objects.owners(obj):
-                home = self._cluster.empty_namespace if obj["kind"] == _DEFINITIONS.kind else None
+                home = self._cluster.empty_namespace if obj["kind"] == CRDS.kind else None
                 path = loop.run(self._api.aio.path(obj))
                 loop.run(self._cluster.note(home or namespace, path, objects.uid(obj)))
 
@@ -58,26 +54,26 @@ class Removal:
         services = {
             (objects.namespace(s), objects.name(s)) for s in self._made(lambda k: k.kind == "Service")
         }
-        for crd in self._api.request("GET", _DEFINITIONS.path())["items"] if services else ():
+        for crd in self._api.request("GET", CRDS.path())["items"] if services else ():
             conversion = crd["spec"]["conversion"]
             service = conversion.get("webhook", {}).get("clientConfig", {}).get("service", {})
             if (service.get("namespace"), service.get("name")) in services:
-                crd |= {"apiVersion": _DEFINITIONS.api_version, "kind": _DEFINITIONS.kind}
+                crd |= {"apiVersion": CRDS.api_version, "kind": CRDS.kind}
                 self._api.patch(crd, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
                 self._conversions.append((crd, conversion))
         self._remove(lambda: self._made(lambda kind: kind.group in _WORKLOADS))
         self._remove(lambda: self._made(lambda kind: kind.kind == "Pod"))
 
     def finish(self) -> None:
-        self._remove(lambda: self._made(lambda kind: kind != _DEFINITIONS))
-        self._left += self._made(lambda kind: kind == _DEFINITIONS)
+        self._remove(lambda: self._made(lambda kind: kind != CRDS))
+        self._left += self._made(lambda kind: kind == CRDS)
         for crd, conversion in self._conversions:
             self._api.patch(crd, {"spec": {"conversion": conversion}})
 
     def _list(self, wanted: Callable[[Resource], bool] = lambda _: True) -> list[Object]:
         async def one(kind: Resource) -> list[Object]:
             try:
-                listing = await self._api.aio.request("GET", kind.path(), accept=_METADATA)
+                listing = await self._api.aio.request("GET", kind.path(), accept=METADATA_LIST)
             except ApiError as error:
                 if error.code != 404:
                     raise

@@ -20,6 +20,7 @@ Object = dict[str, Any]
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _DELETES_AT_ONCE = 16
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
 
@@ -45,6 +46,11 @@ class Resource:
 
 PODS = Resource("v1", "Pod", "pods", True)
 NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
+CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
+
+
+def name_selector(name: str) -> str:
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
 class AsyncApi:
@@ -165,7 +171,7 @@ class AsyncApi:
     async def reaches(self, obj: Object, holds: Callable[[Object], object], seconds: float) -> bool:
         """Whether it comes to hold in time. One watch costs the server less than polling does."""
         meta = obj["metadata"]
-        selector = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", meta["name"])
+        selector = name_selector(meta["name"])
         events = self.watch(await self.path(obj, named=False), "0", fieldSelector=selector)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds), contextlib.aclosing(events):

@@ -1,13 +1,13 @@
 """What an API server answers whose cache is behind. The real one supplies the past, from etcd."""
 
 import json
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from multidict import CIMultiDict
 from yarl import URL
 
+from killpoint.kube.api import name_selector
 from killpoint.model.events import Request
 from killpoint.proxy import wire
 from killpoint.proxy.wire import Reply
@@ -37,7 +37,7 @@ async def read(
         return url, b""  # it has only to be held back
     query = {key: url.query[key] for key in _SELECTORS if key in url.query}
     if call.name:
-        query["fieldSelector"] = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", call.name)
+        query["fieldSelector"] = name_selector(call.name)
     collection = url.with_path(replace(call, name="").object_path)
     exact = collection.with_query(query | {"resourceVersion": str(revision), "resourceVersionMatch": "Exact"})
     if call.verb == "list":

@@ -8,7 +8,7 @@ from pathlib import Path
 from killpoint.base import loop
 from killpoint.base.errors import ApiError, Unanswerable, UsageError
 from killpoint.kube import objects
-from killpoint.kube.api import MERGE_PATCH
+from killpoint.kube.api import CRDS, MERGE_PATCH
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model import late_writes, schema_edits
@@ -17,8 +17,6 @@ from killpoint.model.reservations import QUEUE_LABEL
 from killpoint.model.schema_edits import Edit
 from killpoint.scenarios import clients
 from killpoint.trial.trial import Trial
-
-_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 def _paths(patch: Object) -> Iterator[str]:
@@ -119,7 +117,7 @@ class EditBySchema:
         api = trial.testbed.cluster.api
         resource = api.resource(root["apiVersion"], root["kind"])
         try:
-            definition = api.request("GET", f"{_DEFINITIONS}/{resource.plural}.{resource.group}")
+            definition = api.request("GET", f"{CRDS.path()}/{resource.plural}.{resource.group}")
         except ApiError as error:
             if error.code != 404:  # one of Kubernetes' own kinds
                 raise

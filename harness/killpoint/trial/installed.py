@@ -8,6 +8,7 @@ from killpoint.base import loop, polling
 from killpoint.base.errors import KillpointError, Unanswerable
 from killpoint.install import certificates, installation, installer
 from killpoint.kube import objects
+from killpoint.kube.api import CRDS, METADATA_LIST
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
 from killpoint.model import withholding
@@ -16,9 +17,6 @@ from killpoint.trial.waiter import PAUSE
 
 if TYPE_CHECKING:
     from killpoint.trial.trial import Trial
-
-_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class InstalledSubject:
@@ -118,7 +116,7 @@ class InstalledSubject:
         self._containers.check_starts()
 
     def _definitions(self) -> set[str]:
-        listing = loop.run(self._cluster.api.aio.request("GET", _DEFINITIONS, accept=_METADATA))
+        listing = loop.run(self._cluster.api.aio.request("GET", CRDS.path(), accept=METADATA_LIST))
         return set(map(objects.name, listing["items"] or ()))
 
     def _needed(self, path: str) -> list[Object]:
