@@ -93,6 +93,22 @@ for _ in api.changes("Application"):
     assert not history_of(trials["restart-2"]).profile.holds  # the sweep did not have to start again
 
 
+def test_the_time_that_a_job_takes_to_count_its_pod_is_not_the_operators(sweep):
+    source = """
+sys.modules[Api.__module__]._KINDS["Job"] = ("batch/v1", "jobs")
+while not time.sleep(0.1):
+    for root in api.items("Application"):
+        if (phase := root.get("status", {}).get("phase")) != "Succeeded":
+            job = manifest("Job", {"name": "work"}, spec={"template": {"spec": pod("work")["spec"]}})
+            job = api.get("Job", "work") or api.create(owned_by(root, job))
+            if phase != (now := "Succeeded" if job["status"].get("succeeded") else "Running"):
+                api.merge(root, {"status": {"phase": now}}, "status")
+"""
+    keys = TIMES | {"patience": 0.5, "checks": "honest-outcome,progress"}
+    trials = sweep(program(source), faults="restart", whole_life=True, **keys)
+    assert (failures(trials), "tidied.clean" in trials) == ({}, True)
+
+
 def test_a_write_long_after_the_deletion_is_seen(sweep):
     source = """
 def later(api=Api(api.config)):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from killpoint.checks import quota
 from killpoint.kube import objects
+from killpoint.kube.objects import Object
 from killpoint.model import end_states, naming
 from killpoint.model import events as e
 from killpoint.model.history import History, State
@@ -36,6 +37,11 @@ def has_not_ended(finished: History) -> str | None:
     return None if end_states.has_ended(finished) else f"what follows the job's end was never reached: {why}"
 
 
+def _is_counted(pod: Object) -> bool:
+    """The Job controller takes a second to count an ended pod, which must not come off the subject's time."""
+    return objects.finished(pod) and "batch.kubernetes.io/job-tracking" not in objects.finalizers(pod)
+
+
 @dataclass(frozen=True)
 class Finish:
     """End the pods whose end ends the job, and let the subject wind it up."""
@@ -60,9 +66,7 @@ class Finish:
         for pod in sorted(pods, key=history.alias):  # the same order in every trial
             trial.controls.finish(pod, failed=self.failed, planned=True)
         uids = set(map(objects.uid, pods))
-        waiter.until(
-            lambda state: all(objects.finished(state[uid]) for uid in uids & set(state)), CLUSTER_SECONDS
-        )
+        waiter.until(lambda state: all(_is_counted(state[uid]) for uid in uids & set(state)), CLUSTER_SECONDS)
         waiter.for_phase(e.FINISHED)
         clients.ask_outcome(trial)
         if quota.idle_holders(history, history.state()):
