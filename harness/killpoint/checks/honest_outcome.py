@@ -7,7 +7,16 @@ from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, M
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import contents, end_states, outcomes, owners
-from killpoint.model.events import FINISHED, SETTLED, TIDIED, FinishBegan, Mark, Tidied, is_compared
+from killpoint.model.events import (
+    FINISHED,
+    SETTLED,
+    TIDIED,
+    FinishBegan,
+    Mark,
+    PodFailed,
+    Tidied,
+    is_compared,
+)
 from killpoint.model.history import Attempt, History, State
 
 _GOES_ON, _NEVER_WAS = "reports failure while its job goes on", "reports a success that never was"
@@ -102,9 +111,9 @@ def _working_pod(history: History, state: State) -> Object | None:
 def _is_retry(history: History, pod: Object) -> bool:
     """A Job replaces a pod that killpoint failed after a back-off, which only a slow trial waits out."""
     lives, uid = history.lives(), objects.uid(pod)
-    if not (began := history.of(FinishBegan)) or uid in history.made() or lives[uid][0].at < began[0].at:
-        return False
-    return any(lives[o["uid"]][0].at < began[0].at for o in objects.owners(pod) if o["uid"] in lives)
+    failed = (each for each in history.of(PodFailed) if each.planned and each.at < lives[uid][0].at)
+    theirs = {owner["uid"] for each in failed for owner in objects.owners(lives[each.uid][0].object)}
+    return uid not in history.made() and any(owner["uid"] in theirs for owner in objects.owners(pod))
 
 
 def _means_job(history: History, root: Object) -> bool:

@@ -192,23 +192,25 @@ def test_a_job_has_ended_once_the_subject_has_recorded_that(status, has_ended):
     assert end_states.has_ended(history) == has_ended
 
 
-@pytest.mark.parametrize(("is_new_job", "found"), [(False, []), (True, [("false-failure", "Task/pi")])])
-def test_a_jobs_own_retry_of_a_pod_that_killpoint_failed_is_not_the_subjects_work(is_new_job, found):
+@pytest.mark.parametrize("goes_on", ["helper", "other", "new"])
+def test_a_jobs_own_retry_of_a_pod_that_killpoint_failed_is_not_the_subjects_work(goes_on):
     def fails(t):
         spec = running("pi") | {"restartPolicy": "Never"}
         task = t.appear("Task", "pi", root=True)
-        job = t.create("Job", "helper", owner=task)
-        pod = t.appear("Pod", "helper-a", owner=job, spec=spec, status={"phase": "Running"})
+        jobs = {name: t.create("Job", name, owner=task) for name in ("helper", "other")}
+        pod = t.appear("Pod", "helper-a", owner=jobs["helper"], spec=spec, status={"phase": "Running"})
         t.mark(e.SETTLED)
         t.record(e.FinishBegan())
         t.change(pod, status={"phase": "Failed"})
+        t.record(e.PodFailed(uid=pod["metadata"]["uid"], seen=0, planned=True))
         t.patch(task, status={"phase": "Failed"})
         t.wait(10)
-        job = t.create("Job", "again", owner=task) if is_new_job else job
+        job = jobs.get(goes_on) or t.create("Job", goes_on, owner=task)
         t.appear("Pod", "helper-b", owner=job, spec=spec, status={"phase": "Running"})
         t.mark(e.FINISHED)
 
-    assert list(causes(judged("honest-outcome", fails, **OPERATOR))) == found
+    found = list(causes(judged("honest-outcome", fails, **OPERATOR)))
+    assert found == ([] if goes_on == "helper" else [("false-failure", "Task/pi")])
 
 
 def test_a_root_that_goes_with_its_job_is_named_as_the_reason():
