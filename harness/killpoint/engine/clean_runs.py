@@ -15,7 +15,7 @@ from killpoint.model.history import History
 from killpoint.scenarios.catalog import RUN_TWICE
 
 CLOCK_TICK = 1.2  # seconds between two runs, so that a name or a field that holds the time differs
-_REPEATS, _FURTHER = 2, 3
+_REPEATS, _FURTHER, _FOR_A_RACE = 2, 3, 10
 
 
 class CleanRuns:
@@ -24,7 +24,8 @@ class CleanRuns:
         self._pool = pool
         self.blank = replace(sweep.blank(), profile=profile)
         self._attempts = 0
-        self._controls: list[History] = []
+        self._others: list[History] = []  # clean as far as they go, but played otherwise
+        self._twice: list[History] = []
         self.runs: dict[Played, History] = {}  # those that gave an answer, and the first in any case
         self.names = dict(profile.names)
         self.learnt = self.blank  # the blank history of a trial with faults
@@ -86,24 +87,31 @@ class CleanRuns:
         self.problems += [problem for run in found.values() for problem in run.problems[:1]]
         return found
 
-    def look_closer(self, lingered: Iterable[History]) -> None:
+    def look_closer(self, others: Iterable[History]) -> None:
         """Before a difference from a few clean runs is reported, see whether more of them differ too."""
         sweep, twice = self._sweep, []
         if sweep.scenario.rerun and sweep.scenario.life and not sweep.job.is_operator:
             blank = replace(self.learnt, scenario=RUN_TWICE.name, baseline=None)
             twice = [self._pool.trial(replace(sweep, scenario=RUN_TWICE), blank)]
-        self._controls = [run for run in lingered if not run.problems]
+        self._others = [run for run in others if not run.problems and run.compared_marks()]
         self.repeat(1 if is_heavy(self.first) else _FURTHER)
-        self._controls += [run for f in twice if not (run := self._pool.history(sweep, f.result())).problems]
+        self._twice = [run for f in twice if not (run := self._pool.history(sweep, f.result())).problems]
         self.measure()
+
+    def look_for_race(self) -> None:
+        """Two handlers that write one field can finish in the same order many times in a row."""
+        self.repeat(_FOR_A_RACE)
 
     def measure(self) -> None:
         names = naming.learn([baseline.names_in(run) for run in self.runs.values()])
         self.names = names if len(self.runs) > 1 else dict(self.blank.profile.names)
         self.runs = {played: run.renamed(self.names) for played, run in self.runs.items()}
-        cleans, controls = list(self.runs.values()), [run.renamed(self.names) for run in self._controls]
+        cleans = list(self.runs.values())
+        controls = [run.renamed(self.names) for run in (*self._others, *self._twice)]
         plan, unswept = baseline.steps(cleans)
         learnt, varying = baseline.learn(cleans, controls)
-        if not self._controls:  # a control is meant to differ
-            self.varying, self.unswept = varying, list(map(str, unswept))
+        if not self._twice:  # a second run is meant to differ
+            self.varying = varying
+        if not controls:
+            self.unswept = list(map(str, unswept))
         self.learnt = replace(self.blank, profile=baseline.profile(cleans), plan=plan, baseline=learnt)

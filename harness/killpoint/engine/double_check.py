@@ -1,8 +1,10 @@
 """A finding must not rest on what is random: a field that a few clean runs agree on, or a name."""
 
 import time
+from dataclasses import replace
 
 from killpoint.checks import CHECKS
+from killpoint.checks.base import Violation
 from killpoint.engine import baseline
 from killpoint.engine.clean_runs import CLOCK_TICK, CleanRuns
 from killpoint.engine.depth import SHORTER
@@ -10,6 +12,9 @@ from killpoint.engine.pool import Played
 from killpoint.engine.sweep_trials import Entry, SweepTrials, causes
 from killpoint.model import naming
 from killpoint.model.history import History
+from killpoint.results.models import TrialResult
+
+_FIELDS = ("other-contents", "other-status")
 
 
 def run(
@@ -17,9 +22,10 @@ def run(
 ) -> naming.Names:
     """Returns all the names that have been measured."""
     before = clean.learnt
-    violations = [v for entry in trials.entries if entry.chain for v in entry.result.violations]
-    if any(CHECKS[violation.check].compares for violation in violations):
-        clean.look_closer(lingered.values())
+    if differing := [entry.result.history for entry in trials.entries if _differences(entry)]:
+        clean.look_closer([*lingered.values(), *(trials.history(each).before_faults() for each in differing)])
+        if _may_be_race(trials, clean.learnt):
+            clean.look_for_race()
     names = clean.names | trials.names | further
     # A scheduler alone is blamed for pods that killpoint has named.
     for entry in (each for each in trials.entries if each.result.violations and trials.sweep.job.has_program):
@@ -33,6 +39,25 @@ def run(
         if causes(result) - seen:  # the clean run does not fail every time
             trials.entries.insert(1, Entry((), result, clean.blank))
     return names
+
+
+def _differences(entry: Entry) -> list[Violation]:
+    return [v for v in entry.result.violations if entry.chain and CHECKS[v.check].compares]
+
+
+def _may_be_race(trials: SweepTrials, learnt: History) -> bool:
+    """Whether an operator's trial has all its objects, and still differs in nothing but a field."""
+
+    def has_field_left(entry: Entry) -> bool:
+        history = replace(trials.history(entry.result.history), baseline=learnt.baseline)
+        return _leads_with_field(trials.judge(entry.chain, entry.result.history, history))
+
+    suspects = (entry for entry in trials.entries if entry.chain and _leads_with_field(entry.result))
+    return trials.sweep.job.is_operator and any(map(has_field_left, suspects))
+
+
+def _leads_with_field(result: TrialResult) -> bool:
+    return any(v.cause in _FIELDS and not (v.follows or v.known) for v in result.violations)
 
 
 def _names_of_blamed(trials: SweepTrials, entry: Entry, names: naming.Names) -> naming.Names:

@@ -111,6 +111,11 @@ class History:
             events.append(event)
         return replace(self, profile=self.profile.model_copy(update={"names": names}), events=events)
 
+    def before_faults(self) -> "History":
+        """As far as it was a clean run."""
+        first = min(self.fired().values(), default=float("inf"))
+        return replace(self, faults=[], events=[event for event in self.events if event.at < first])
+
     # What the subject did
 
     @property
