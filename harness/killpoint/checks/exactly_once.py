@@ -11,7 +11,7 @@ from killpoint.checks.base import DIFFERING, Cause, Check, Judgement
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
-from killpoint.model import naming, outcomes, owners
+from killpoint.model import naming, outcomes, owners, tidying
 from killpoint.model.history import History
 
 _SIGKILL = 137  # as a container reports it
@@ -34,6 +34,7 @@ def _fresh_starts(history: History) -> list[float]:
     # A pass that is under way when an eviction begins still makes workloads, so its end counts too.
     moments = [event.at for event in history.of(e.Intervention) if event.allows_rerun]
     moments += [event.at for event in (*history.of(e.EvictionEnded), *history.of(e.RootReplaced))]
+    moments += [event.at for event in history.of(e.Tidied) if tidying.came_too_early(history, event)]
     if not history.job.is_operator:  # a client that fails can roll back, and SIGKILL gives it no chance
         ends = (exit for _, exit, failed in history.attempts() if failed)
         moments += [exit.at for exit in ends if exit.code >= 0 and exit.code != _SIGKILL]

@@ -213,6 +213,29 @@ def test_a_jobs_own_retry_of_a_pod_that_killpoint_failed_is_not_the_subjects_wor
     assert found == ([] if goes_on == "helper" else [("false-failure", "Task/pi")])
 
 
+@pytest.mark.parametrize(("phase", "found"), [("Running", []), ("Succeeded", [("ran-twice", "Pod/driver")])])
+def test_what_is_tidied_away_at_a_heartbeat_is_only_lost(phase, found):
+    def beats(t):
+        task, driver = starts(t)
+        return t.patch(task, status={"phase": "Running", "beat": t.history.namespace[::-1]}), driver
+
+    def clean(t):
+        beats(t)
+        t.end()
+
+    def script(t):
+        task, driver = beats(t)
+        t.change(driver, status={"phase": "Succeeded"})
+        t.patch(task, status={"phase": phase, "beat": "later"})
+        t.fault("tidy")
+        t.record(e.Tidied(uid=objects.uid(driver)))
+        t.remove(driver)
+        t.create("Pod", "driver", owner=task, spec=running("pi"))
+        t.end()
+
+    assert causes(judged("exactly-once", script, clean=clean, **OPERATOR)) == found
+
+
 def test_a_root_that_goes_with_its_job_is_named_as_the_reason():
     def deletes_its_root(t):
         task, _ = starts(t)
