@@ -8,4 +8,3 @@ command: sweep --subject subject.yaml --install $SOURCE/charts/jobset
 sweeps:
   - name: whole
     whole: true
-    recorded: false
