@@ -23,4 +23,5 @@ sweeps:
       false-failure SparkApplication/sum: submitted-twice
   - name: whole
     whole: true
-    recorded: false
+    finds:
+      false-failure SparkApplication/sum: submitted-twice

@@ -27,6 +27,11 @@ def _explained(violation: Violation) -> tuple[str, ...]:
     return cause.explains if cause else ()
 
 
+def _has_given_up(history: History, violation: Violation) -> bool:
+    """An operator that takes its job for failed makes nothing more for it."""
+    return history.job.is_operator and violation.cause == "false-failure"
+
+
 def link(history: History, violations: Sequence[Violation]) -> None:
     """Say which of a trial's violations follow from another. What the clean run has too follows from none."""
     lasting = history.baseline.unmended if history.baseline else []
@@ -35,11 +40,15 @@ def link(history: History, violations: Sequence[Violation]) -> None:
         is_same_object = naming.base(lead.alias) == naming.base(other.alias)
         if is_same_object and (lead.cause in _SYMPTOMS) != (other.cause in _SYMPTOMS):
             return other.cause in _SYMPTOMS
+        if _has_given_up(history, lead) and other.cause == "never-made":
+            return (lead.alias, lead.cause) not in lasting
         return other.cause in _explained(lead) and (other.alias, other.cause) not in lasting
 
     def rank(violation: Violation) -> tuple[bool, int]:
         has_own_cause = any(v.cause not in _SYMPTOMS and v.alias == violation.alias for v in violations)
-        return violation.cause in _SYMPTOMS and has_own_cause, -len(_explained(violation))
+        is_left_undone = any(_has_given_up(history, v) and explains(v, violation) for v in violations)
+        is_effect = violation.cause in _SYMPTOMS and (has_own_cause or is_left_undone)
+        return is_effect, -len(_explained(violation))
 
     leads: list[Violation] = []
     for violation in sorted(violations, key=rank):

@@ -236,6 +236,28 @@ def test_what_is_tidied_away_at_a_heartbeat_is_only_lost(phase, found):
     assert causes(judged("exactly-once", script, clean=clean, **OPERATOR)) == found
 
 
+@pytest.mark.parametrize(
+    ("usually", "leads"), [("Running", {"false-failure"}), ("Failed", {"false-failure", "never-made"})]
+)
+def test_what_an_operator_leaves_undone_follows_from_its_false_failure(usually, leads):
+    def reports(t, phase):
+        task = t.appear("Task", "pi", root=True)
+        t.create("Pod", "driver", owner=task, spec=running("pi"))
+        return t.patch(task, status={"phase": phase})
+
+    def clean(t):
+        t.create("ConfigMap", "settings", owner=reports(t, usually))
+        t.end()
+
+    def script(t):
+        t.fault("lost-reply")
+        reports(t, "Failed")
+        t.end()
+
+    result = judged("progress,honest-outcome", script, clean=clean, **OPERATOR)
+    assert {violation.cause for violation in result.violations if not violation.follows} == leads
+
+
 def test_a_root_that_goes_with_its_job_is_named_as_the_reason():
     def deletes_its_root(t):
         task, _ = starts(t)
