@@ -104,7 +104,8 @@ while not time.sleep(0.1):
             if phase != (now := "Succeeded" if job["status"].get("succeeded") else "Running"):
                 api.merge(root, {"status": {"phase": now}}, "status")
 """
-    keys = TIMES | {"patience": 0.5, "checks": "honest-outcome,progress"}
+    # The Job's second begins when its pod is ready, so the job has to end well within that.
+    keys = TIMES | {"settle": 0.3, "patience": 0.3, "checks": "honest-outcome,progress"}
     trials = sweep(program(source), faults="restart", whole_life=True, **keys)
     assert (failures(trials), "tidied.clean" in trials) == ({}, True)
 
