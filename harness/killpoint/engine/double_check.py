@@ -46,7 +46,7 @@ def _differences(entry: Entry) -> list[Violation]:
 
 
 def _may_be_race(trials: SweepTrials, learnt: History) -> bool:
-    """Whether an operator's trial has all its objects, and still differs in nothing but a field."""
+    """Whether a finding about an operator still rests on a field alone."""
 
     def has_field_left(entry: Entry) -> bool:
         history = replace(trials.history(entry.result.history), baseline=learnt.baseline)
