@@ -65,7 +65,7 @@ def test_the_podgroup_leak_is_found_at_exactly_its_steps(tmp_path):
 @pytest.mark.schedulers
 @pytest.mark.slow
 def test_the_podgroups_definition_alone_is_enough(tmp_path):
-    crd = next(crd for crd in programs.crds("volcano") if crd["spec"]["names"]["kind"] == "PodGroup")
+    crd = next(crd for crd in programs.manifests("volcano") if crd["spec"]["names"]["kind"] == "PodGroup")
     (tmp_path / "crd.json").write_text(json.dumps(crd))
     outcome = killpoint(tmp_path, "sweep", "--crd", "crd.json", *spark_submit(volcano=True))
     assert outcome.status == 1

@@ -200,7 +200,7 @@ def test_a_module_is_built_and_a_changed_pin_is_another_entry(entries, tmp_path,
 
     binary = golang.build(module, "hello")
     assert subprocess.run([binary], capture_output=True, text=True).stderr == "hello\n"
-    assert golang.crds_file(module).read_text() == '[{"kind": "CustomResourceDefinition"}]'
+    assert golang.manifests_file(module).read_text() == '[{"kind": "CustomResourceDefinition"}]'
 
     (source / "cmd/main.go").write_text("package main\nfunc main() { missing() }\n")
     assert golang.build(module, "hello") == binary

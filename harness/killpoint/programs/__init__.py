@@ -49,7 +49,7 @@ def cached(name: str, version: str = "") -> bool:
     pin = _resolved(name, version)
     if isinstance(pin, Package):
         return cache.has(pin.key)
-    return cache.has(pin.key(name)) and (not pin.crds or cache.has(golang.crds_key(pin)))
+    return cache.has(pin.key(name)) and (not pin.manifests or cache.has(golang.manifests_key(pin)))
 
 
 def find(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> Path:
@@ -65,8 +65,8 @@ def find(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> Pa
         if isinstance(pin, Package):
             return conda.install(pin) / pin.programs[name]
         path = golang.build(pin, name)
-        if pin.crds:
-            golang.crds_file(pin)
+        if pin.manifests:
+            golang.manifests_file(pin)
     except Unavailable as error:
         raise Unavailable(
             f"cannot get {name} {wanted.version if wanted else version}: {error}. "
@@ -76,15 +76,15 @@ def find(name: str, overrides: Mapping[str, Path] = {}, version: str = "") -> Pa
     return path
 
 
-def crds(name: str, release: str = "") -> list[dict[str, Any]]:
-    """The CRDs in a scheduler's module. A user's own build is given the pinned ones."""
+def manifests(name: str, release: str = "") -> list[dict[str, Any]]:
+    """The CRDs and webhooks in a scheduler's module. A user's own build is given the pinned ones."""
     try:
         module = _resolved(name, release)
         assert isinstance(module, Module)
-        definitions: list[dict[str, Any]] = json.loads(golang.crds_file(module).read_bytes())
+        shipped: list[dict[str, Any]] = json.loads(golang.manifests_file(module).read_bytes())
     except Unavailable as error:
         raise Unavailable(
-            f"cannot get the CRDs of {name} {version(name, version=release)}: {error}. "
+            f"cannot get the manifests of {name} {version(name, version=release)}: {error}. "
             "Try again with `killpoint doctor --install`."
         ) from error
-    return definitions
+    return shipped

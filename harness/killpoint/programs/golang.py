@@ -1,4 +1,4 @@
-"""Builds a program from its pinned Go module, and takes the module's CRDs."""
+"""Builds a program from its pinned Go module, and takes the module's manifests."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ from killpoint.programs import cache, conda
 from killpoint.programs.pins import PACKAGES, Module
 
 _TIMEOUT_SECONDS = 2 * 3600
-_CRDS = "crds.json"  # Kueue's take seconds to parse as YAML
+_MANIFESTS = "manifests.json"  # Kueue's take seconds to parse as YAML
 
 
 class _GoWorkspace:
@@ -158,32 +158,34 @@ def build(module: Module, program: str) -> Path:
     return cache.entry(module.key(program), fill) / program
 
 
-def crds_key(module: Module) -> str:
-    return module.key(f"{module.name}-crds")
+def manifests_key(module: Module) -> str:
+    return module.key(f"{module.name}-manifests")
 
 
-def crds_file(module: Module) -> Path:
-    """A JSON list of the module's CRDs. Getting it compiles nothing."""
+def manifests_file(module: Module) -> Path:
+    """A JSON list of the module's manifests. Getting it compiles nothing."""
 
     def fill(folder: Path) -> None:
         with (
             _workspace(module) as workspace,
-            step(f"Downloading the CRDs of {module.name} {module.version}", 10),
+            step(f"Downloading the manifests of {module.name} {module.version}", 10),
         ):
             workspace.go("mod", "download", module.path)
             source = Path(
                 workspace.go("list", "-mod=readonly", "-m", "-f={{.Dir}}", module.path).splitlines()[-1]
             )
             loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-            crds: list[dict[str, Any]] = [
+            manifests: list[dict[str, Any]] = [
                 document
-                for pattern in module.crds
+                for pattern in module.manifests
                 for file in sorted(source.glob(pattern))
                 for document in yaml.load_all(file.read_bytes(), loader)
                 if document
             ]
-        if not crds:
-            raise Unavailable(f"{module.path} {module.version} has no CRDs in {', '.join(module.crds)}")
-        (folder / _CRDS).write_text(json.dumps(crds))
+        if not manifests:
+            raise Unavailable(
+                f"{module.path} {module.version} has no manifests in {', '.join(module.manifests)}"
+            )
+        (folder / _MANIFESTS).write_text(json.dumps(manifests))
 
-    return cache.entry(crds_key(module), fill) / _CRDS
+    return cache.entry(manifests_key(module), fill) / _MANIFESTS

@@ -43,7 +43,7 @@ class Module:
     version: str
     programs: dict[str, Target]
     folder: Path
-    crds: list[str] = field(default_factory=list)
+    manifests: list[str] = field(default_factory=list)
     optimised: bool = True
     variables: dict[str, str] = field(default_factory=dict)  # for the linker to set
     siblings: str = "{major}.{minor}.{patch}"  # the version of the modules in its own subfolders

@@ -71,20 +71,20 @@ class KueueProcess(DaemonHost):
 
     @staticmethod
     def prepare(overrides: Mapping[str, Path], version: str) -> tuple[Path, list[Object]]:
-        return programs.find("kueue", overrides, version), programs.crds("kueue", version)
+        return programs.find("kueue", overrides, version), programs.manifests("kueue", version)
 
     def __init__(self, cluster: Cluster, version: str) -> None:
-        self._binary, self._crds = self.prepare(cluster.site.program, version)
+        self._binary, manifests = self.prepare(cluster.site.program, version)
         self.version = programs.version("kueue", cluster.site.program, version)
         self._cluster = cluster
         self._daemon = Daemon("kueue", cluster.folder)
-        self._webhooks = Webhooks(cluster.folder)
+        self._webhooks = Webhooks(cluster.folder, manifests)
         self._port = free_port()
         self._is_registered = False  # the API server looks for its webhooks at that port
         self._is_starting = False
 
     def definitions(self) -> list[Object]:
-        return [self._webhooks.with_conversion(crd, self._port) for crd in self._crds]
+        return self._webhooks.crds(self._port)
 
     def head_start(self) -> None:
         if not self._is_starting:

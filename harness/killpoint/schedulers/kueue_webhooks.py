@@ -1,11 +1,10 @@
 """Points the API server at a Kueue that runs on loopback, in place of its in-cluster Service."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from killpoint.base.errors import UsageError
+from killpoint.kube import objects
 from killpoint.kube.api import Object
 from killpoint.kube.credentials import write_private
 
@@ -14,30 +13,7 @@ GROUP = "kueue.x-k8s.io"
 VERSION = "v1beta2"
 
 _CONVERTED = ("workloads", "localqueues", "clusterqueues", "cohorts", "multikueueclusters")
-
-
-class _Hook(NamedTuple):
-    group: str
-    version: str
-    kind: str
-
-
-_OWN = [_Hook(GROUP, VERSION, kind) for kind in ("clusterqueue", "resourceflavor", "workload")]
-_FRAMEWORKS = {
-    "pod": _Hook("", "v1", "pod"),
-    "deployment": _Hook("apps", "v1", "deployment"),
-    "statefulset": _Hook("apps", "v1", "statefulset"),
-    "batch/job": _Hook("batch", "v1", "job"),
-}
-
-
-def _hook_of(framework: str) -> _Hook:
-    group, _, kind = framework.partition("/")
-    if framework in _FRAMEWORKS or group in ("ray.io", "kubeflow.org"):
-        return _FRAMEWORKS.get(framework, _Hook(group, "v2beta1" if kind == "mpijob" else "v1", kind))
-    raise UsageError(
-        f"the local cluster has no webhook for Kueue's integration {framework!r}. Use --cluster kind."
-    )
+_MANAGED_AS_PODS = {"deployment", "statefulset", "leaderworkerset"}
 
 
 def _encoded(content: bytes) -> str:
@@ -50,9 +26,10 @@ class Webhooks:
     trustme gives a CA no host name. Go accepts a server's own certificate as a root, so one serves as both.
     """
 
-    def __init__(self, cluster_folder: Path) -> None:
+    def __init__(self, cluster_folder: Path, manifests: Sequence[Object]) -> None:
         from killpoint.kube.certs import Authority  # slow to import
 
+        self._manifests = manifests
         names = ("kueue-ca", f"kueue-webhook-service.{NAMESPACE}.svc", "127.0.0.1")
         certificate, key = Authority().issue(*names, rsa=True)
         self._files = {"ca.crt": certificate, "ca.key": key, "tls.crt": certificate, "tls.key": key}
@@ -70,45 +47,31 @@ class Webhooks:
         }
 
     def _client(self, port: int, path: str) -> Object:
-        return {"url": f"https://127.0.0.1:{port}/{path}", "caBundle": _encoded(self._files["ca.crt"])}
+        return {"url": f"https://127.0.0.1:{port}{path}", "caBundle": _encoded(self._files["ca.crt"])}
 
-    def with_conversion(self, crd: Object, port: int) -> Object:
-        if crd["spec"]["names"]["plural"] not in _CONVERTED:
-            return crd
-        webhook = {"clientConfig": self._client(port, "convert"), "conversionReviewVersions": ["v1"]}
-        return {**crd, "spec": {**crd["spec"], "conversion": {"strategy": "Webhook", "webhook": webhook}}}
+    def crds(self, port: int) -> list[Object]:
+        webhook = {"clientConfig": self._client(port, "/convert"), "conversionReviewVersions": ["v1"]}
+        conversion = {"conversion": {"strategy": "Webhook", "webhook": webhook}}
+        return [
+            crd | {"spec": crd["spec"] | conversion} if crd["spec"]["names"]["plural"] in _CONVERTED else crd
+            for crd in self._manifests
+            if crd["kind"] == "CustomResourceDefinition"
+        ]
 
     def configurations(self, port: int, frameworks: Sequence[str]) -> list[Object]:
         """For Kueue's own kinds and those that it is set to manage. It has no business with any other."""
-        hooks = [*_OWN, *map(_hook_of, frameworks)]
-        if any(hook.group == "apps" for hook in hooks) and "pod" not in frameworks:
-            hooks.append(_hook_of("pod"))  # Kueue turns it on for these
-        validated = [*hooks, _Hook(GROUP, VERSION, "cohort")]
+        kinds = {framework.rpartition("/")[2] for framework in frameworks}
+        if kinds & _MANAGED_AS_PODS:
+            kinds.add("pod")
+
+        def served(shipped: Object) -> Iterator[Object]:
+            for hook in shipped["webhooks"]:
+                path = hook["clientConfig"]["service"]["path"]  # as in /mutate-batch-v1-job
+                if hook["rules"][0]["apiGroups"] == [GROUP] or path.rpartition("-")[2] in kinds:
+                    yield hook | {"clientConfig": self._client(port, path)}
+
         return [
-            self._configuration("Mutating", "mutate", hooks, port),
-            self._configuration("Validating", "validate", validated, port),
+            each | {"metadata": {"name": f"kueue-{objects.name(each)}"}, "webhooks": list(served(each))}
+            for each in self._manifests
+            if "webhooks" in each
         ]
-
-    def _configuration(self, adjective: str, verb: str, hooks: Sequence[_Hook], port: int) -> Object:
-        def rule(hook: _Hook) -> Object:
-            status = ["workloads/status"] if (verb, hook.kind) == ("validate", "workload") else []
-            operations = ["CREATE", "UPDATE"] if verb == "validate" or hook.group == "apps" else ["CREATE"]
-            where = {"apiGroups": [hook.group], "apiVersions": [hook.version]}
-            return where | {"operations": operations, "resources": [f"{hook.kind}s", *status]}
-
-        return {
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": f"{adjective}WebhookConfiguration",
-            "metadata": {"name": f"kueue-{adjective.lower()}-webhook-configuration"},
-            "webhooks": [
-                {
-                    "name": f"{verb[0]}{hook.kind}.kb.io",
-                    "clientConfig": self._client(port, "-".join([verb, *hook]).replace(".", "-")),
-                    "rules": [rule(hook)],
-                    "failurePolicy": "Fail",
-                    "sideEffects": "None",
-                    "admissionReviewVersions": ["v1"],
-                }
-                for hook in hooks
-            ],
-        }

@@ -69,7 +69,7 @@ class VolcanoProcesses(ProcessHost):
     @staticmethod
     def prepare(overrides: Mapping[str, Path], version: str) -> tuple[list[Path], list[Object]]:
         binaries = [programs.find(name, overrides, version) for name in _PROGRAMS]
-        return binaries, programs.crds("volcano", version)
+        return binaries, programs.manifests("volcano", version)
 
     def __init__(self, cluster: Cluster, version: str) -> None:
         overrides = cluster.site.program
