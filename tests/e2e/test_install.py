@@ -29,6 +29,25 @@ def test_a_chart_passes_and_only_the_container_that_wrote_is_killed(tmp_path):
     assert not [file for file in run.rglob("*.*") if TOKEN.encode() in file.read_bytes()]
 
 
+@pytest.mark.schedulers
+def test_kueue_admits_an_installed_operators_job_in_the_namespace_that_it_names(tmp_path):
+    container = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
+    labels = {"kueue.x-k8s.io/queue-name": "{queue}"}
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": "sum", "namespace": "team", "labels": labels},
+        "spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},
+    }
+    (tmp_path / "job.yaml").write_text(f"{json.dumps(job)}\n---\n{(SHIPPED / 'task.yaml').read_text()}")
+    workload = ("--apply", "job.yaml", "--root", "Task", "--root", "Job", "--with", "kueue")
+    outcome = killpoint(tmp_path, "sweep", "--install", SHIPPED / "chart", *IMAGE, *workload, *QUICK)
+    assert (outcome.status, outcome.faults()) == (0, {"clean", "kill-after@2"})
+    stored = tmp_path / "killpoint-runs" / "latest" / outcome.trials(id="kill-after-2")[0]["history"]
+    made = [event["object"] for event in json.loads(stored.read_text())["events"] if "object" in event]
+    assert "team" in {each["metadata"]["namespace"] for each in made if each["kind"] == "Pod"}
+
+
 @pytest.mark.long
 def test_a_missing_right_is_found_in_a_manifest_quoted_and_replayed(tmp_path):
     rendering = ["template", "tasks", str(SHIPPED / "chart"), "--include-crds", "--no-hooks"]

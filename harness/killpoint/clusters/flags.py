@@ -32,9 +32,8 @@ def etcd() -> list[str]:
 def egress_config(ranges: Ranges) -> str:
     connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS}}}
     kind = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
-    names = (
-        ["cluster", "controlplane"] if ranges == POD_NETWORK else ["cluster"]
-    )  # a webhook's URL is the second
+    # `controlplane` is the way to a webhook that has a URL.
+    names = ["cluster", "controlplane"] if ranges == POD_NETWORK else ["cluster"]
     return json.dumps(kind | {"egressSelections": [{"name": n, "connection": connection} for n in names]})
 
 

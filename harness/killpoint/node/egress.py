@@ -55,7 +55,7 @@ class Egress:
             try:
                 if int(port) == addresses.KUBELET_PORT and host.startswith(addresses.NODE_PREFIX):
                     target = await asyncio.open_unix_connection(self._kubelet_address)
-                elif host == "127.0.0.1" and self.dial is not _nothing_runs:  # a scheduler's webhook
+                elif host == "127.0.0.1":  # a scheduler's webhook
                     target = await asyncio.open_connection(host, int(port))
                 else:
                     target = await self.dial(host, int(port))

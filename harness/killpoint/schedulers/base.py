@@ -58,6 +58,10 @@ class Scheduler(ABC):
         deleted in reverse order.
         """
 
+    def share_queue(self, name: str, namespace: str) -> list[Object]:
+        """Let the jobs of another namespace use the queue `name`. Returns what that took."""
+        return []
+
     @abstractmethod
     def probe(self, name: str) -> Object:
         """The manifest of a second job that needs the whole quota of the queue `name`."""

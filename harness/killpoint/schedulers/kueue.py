@@ -200,10 +200,13 @@ class Kueue(Scheduler):
         }
         shared = self._cluster.create(self._object("ClusterQueue", {"name": name}, spec))
         self._await_active(shared)
-        metadata = {"name": name, "namespace": name}
+        return [shared, *self.share_queue(name, name)]
+
+    def share_queue(self, name: str, namespace: str) -> list[Object]:
+        metadata = {"name": name, "namespace": namespace}
         local = self._api.create(self._object("LocalQueue", metadata, {"clusterQueue": name}))
         self._await_active(local)
-        return [shared, local]
+        return [local]
 
     def _await_active(self, queue: Object) -> None:
         self.host.wait(f"activate the {objects.label(queue)}", lambda: self._api.reaches(queue, _is_active))

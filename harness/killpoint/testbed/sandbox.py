@@ -25,6 +25,14 @@ class Sandbox:
         for scheduler in self.schedulers:
             self.queues += scheduler.create_queue(self.name, flavor)
 
+    def share_queues(self, namespace: str) -> list[Object]:
+        """For a job that is not in this namespace. Returns what is new."""
+        if namespace in map(objects.namespace, self.queues):
+            return []
+        made = [queue for each in self.schedulers for queue in each.share_queue(self.name, namespace)]
+        self.queues += made
+        return made
+
     def place(self, obj: Object, moved: Collection[str] = ()) -> Object:
         """Put a manifest into this namespace, if it names none or one of `moved`."""
         if not self._api.resource(obj["apiVersion"], obj["kind"]).namespaced:

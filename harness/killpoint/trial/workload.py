@@ -139,6 +139,8 @@ class Workload:
                 if namespace and is_own:
                     cluster.create_namespace(namespace)
                     loop.run(self._outside.follow(namespace))
+                    for queue in self._sandbox.share_queues(namespace):
+                        self._recorder.record(Given(uid=objects.uid(queue), origin="harness"))
                 self._outside.expect(obj)
                 stored = cluster.create(obj)
                 loop.run(self._outside.claim(objects.uid(stored)))
