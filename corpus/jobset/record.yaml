@@ -8,3 +8,4 @@ command: sweep --subject subject.yaml --install $SOURCE/charts/jobset
 sweeps:
   - name: whole
     whole: true
+    options: --only train

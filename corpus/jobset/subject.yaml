@@ -7,3 +7,8 @@ jobs:
     with: none
     images: {"*/jobset:*": jobset}
     apply: job.yaml
+  - name: kueue
+    with: kueue
+    scheduler-config: {kueue: kueue.yaml}
+    images: {"*/jobset:*": jobset}
+    apply: job-kueue.yaml

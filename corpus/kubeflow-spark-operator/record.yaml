@@ -18,10 +18,11 @@ bugs:
       the driver that already exists for a failed one.
 sweeps:
   - name: submission
-    options: --faults kill-before@6 --patience 5
+    options: --only application --faults kill-before@6 --patience 5
     finds:
       false-failure SparkApplication/sum: submitted-twice
   - name: whole
     whole: true
+    options: --only application
     finds:
       false-failure SparkApplication/sum: submitted-twice

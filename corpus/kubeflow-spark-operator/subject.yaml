@@ -6,8 +6,17 @@ jobs:
   - name: application
     with: none
     images: {"*spark-operator*": spark-operator}
-    env:
+    env: &quick-jvm
       JAVA_TOOL_OPTIONS: -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
     apply: job.yaml
     roles:
       driver: spark-role=driver
+  - name: kueue
+    with: kueue
+    scheduler-config: {kueue: kueue.yaml}
+    images: {"*spark-operator*": spark-operator, driver: ../spark/entrypoint.sh}
+    env: *quick-jvm
+    apply: job-kueue.yaml
+    roles:
+      driver: spark-role=driver
+      executors: spark-role=executor

@@ -33,3 +33,11 @@ sweeps:
       pod-restarted Pod/job-*-head-*: label-removed
     may-find:
       pod-restarted Pod/job-*-workers-worker-*#2: label-removed
+  - name: controllers
+    version: 0.19.2
+    whole: true
+    recorded: false
+    install:
+      module: sigs.k8s.io/kueue@v$VERSION
+      pinned: [kueue]
+    command: sweep --subject subject.yaml --subject-version $VERSION --install $SOURCE/charts/kueue

@@ -35,7 +35,7 @@ def _run(
     """Returns what is wrong."""
     folder, out = records.CORPUS / program, options.out.absolute() / program / sweep.name
     try:
-        variables = installs.install(record.install, record.version_of(sweep))
+        variables = installs.install(sweep.install or record.install, record.version_of(sweep))
     except subprocess.CalledProcessError as error:
         return [f"cannot install it: {error}"]
     arguments = [installs.fill(word, variables) for word in shlex.split(record.arguments(sweep))]

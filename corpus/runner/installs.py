@@ -17,6 +17,8 @@ from killpoint import programs
 from killpoint.programs import cache, conda, pins
 
 _SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+# Debug information only makes the build slower.
+_FLAGS = ("-mod=readonly", "-buildvcs=false", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags=-s -w")
 
 
 def fill(text: str, variables: Mapping[str, str]) -> str:
@@ -49,8 +51,7 @@ def install(wanted: Install, version: str) -> dict[str, str]:
                 _pip_install(folder, requirements)
             (folder / "state").mkdir(parents=True)
             for name, package in wanted.build.items():
-                flags = ("-mod=readonly", "-buildvcs=false", "-trimpath")
-                _go("build", "-C", variables["SOURCE"], *flags, "-o", str(folder / "bin" / name), package)
+                _go("build", "-C", variables["SOURCE"], *_FLAGS, "-o", str(folder / "bin" / name), package)
             if wanted.prepare:
                 command = shlex.split(wanted.prepare)
                 subprocess.run(command, env=os.environ | variables, check=True, stdout=subprocess.DEVNULL)
@@ -68,5 +69,5 @@ def _pip_install(folder: Path, requirements: list[str]) -> None:
 def _go(*arguments: str) -> str:
     package = pins.PACKAGES["go"]
     go = shutil.which("go") or conda.install(package) / package.programs["go"]
-    env = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off"}
+    env = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off", "GOGC": "400"}
     return subprocess.check_output([go, *arguments], cwd=tempfile.gettempdir(), env=env, text=True)

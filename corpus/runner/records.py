@@ -44,6 +44,7 @@ class Bug(_Entry):
 class Sweep(_Entry):
     name: str
     version: str = ""  # if not the record's
+    install: Install | None = None  # if not the record's
     command: str = ""  # if not the record's
     options: str = ""
     whole: bool = False  # it takes long, and runs only with --whole

@@ -1,0 +1,2 @@
+integrations:
+  frameworks: [jobset.x-k8s.io/jobset]

@@ -1,0 +1,3 @@
+integrations:
+  frameworks: [sparkoperator.k8s.io/sparkapplication]
+featureGates: {SparkApplicationIntegration: true}
