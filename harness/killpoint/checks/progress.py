@@ -1,6 +1,7 @@
 """The check `progress`."""
 
 from collections import Counter
+from itertools import combinations
 
 from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, Moment, Violation
 from killpoint.kube import objects
@@ -150,7 +151,8 @@ def _compare(
         if not (is_implied and history.job.is_operator):
             judgement.fail(alias, "left-gated" if alias + GATED in found.made else "never-made", further)
     for alias in sorted(set(wanted.gone) & {alias.removesuffix(GATED) for alias in found.made}):
-        judgement.fail(alias, "never-removed", further)
+        again = f"The subject deleted it and made it again, and {other} ends without it. {last_seen}"
+        judgement.fail(alias, "never-removed", again if _is_made_again(history, alias, now) else further)
     differing = [key for key, word in wanted.reports.items() if found.reports.get(key) != word]
     if differing and not judgement.violations:
         key = differing[0]
@@ -162,6 +164,11 @@ def _compare(
     for alias, obj, difference in contents.compare(history, wanted.contents, now.state, other):
         if alias not in blamed:
             judgement.fail(obj, "other-contents", f"{difference} {last_seen}")
+
+
+def _is_made_again(history: History, alias: str, now: Moment) -> bool:
+    writes = [w for w in history.writes() if naming.base(w.alias) == alias and w.at <= now.at]
+    return any(w.verb == "delete" and later.creates for w, later in combinations(writes, 2))
 
 
 def _extra_objects(

@@ -231,6 +231,13 @@ class PodCompleted(Intervention):
     planned: bool = True
 
 
+class CleanUpCompleted(Intervention):
+    wording = "killpoint completes {object}, which was made for the deletion"
+    allows_rerun = False
+    type: Literal["clean-up-completed"] = "clean-up-completed"
+    planned: bool = True
+
+
 class Edited(Intervention):
     wording = "killpoint edits {object}"
     type: Literal["edited"] = "edited"
@@ -363,6 +370,7 @@ AnyEvent = Annotated[
     | (Root | Given | OutsideOwner | OwnerKind | RootsDeleted | RootReplaced | FinishBegan | Unreached)
     | (Deleted | PodFailed | PodCompleted | Edited | EvictionBegan | EvictionEnded | WatchesDisrupted)
     | (FinalizerAdded | FinalizerRemoved | GangCreated | ExecutorCreated | FlavorsRead | SchedulerRestarted)
-    | (Probed | Slowed | LeftNamespace | Remark | Updated | Tidied | NamespaceDeleted | Rewound | CaughtUp),
+    | (Probed | Slowed | LeftNamespace | Remark | Updated | Tidied | NamespaceDeleted | Rewound | CaughtUp)
+    | CleanUpCompleted,
     Field(discriminator="type"),
 ]

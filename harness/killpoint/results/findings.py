@@ -74,22 +74,23 @@ def _key(trial: TrialResult, lead: Violation) -> _Key:
 def group(trials: Sequence[TrialResult]) -> list[Finding]:
     found = [(trial, _lead(trial, v), v) for trial in trials for v in trial.violations]
     # A subject that stops short lacks less, the later the fault. Such trials join the one that lacks most.
+    # In another scenario the subject takes another path, so there the same symptom has a cause of its own.
     joins = {
-        _key(trial, v): _key(trial, lead)
+        (trial.scenario, _key(trial, v)): _key(trial, lead)
         for trial, lead, v in found
         if v is not lead and v.cause in _SYMPTOMS and lead.cause in _SYMPTOMS
     }
 
-    def final(key: _Key) -> _Key:
-        passed = [key]
-        while (key := joins.get(key, key)) not in passed:
+    def final(trial: TrialResult, lead: Violation) -> _Key:
+        passed = [key := _key(trial, lead)]
+        while (key := joins.get((trial.scenario, key), key)) not in passed:
             passed.append(key)
         return min(passed[passed.index(key) :], key=str)
 
     # Of two checks that see one cause, the one that shows the harm leads, in its shortest chain.
     found.sort(
         key=lambda each: (
-            each[1] is not each[2] or final(_key(*each[:2])) != _key(*each[:2]),
+            each[1] is not each[2] or final(*each[:2]) != _key(*each[:2]),
             each[2].check == "owner-references",
             len(each[0].faults) > 1,
         )
@@ -97,7 +98,7 @@ def group(trials: Sequence[TrialResult]) -> list[Finding]:
     findings: dict[_Key, Finding] = {}
     for trial, lead, violation in found:
         new = Finding(subject=trial.subject, job=trial.job, checks=[], violation=lead, trials=[], out_of=0)
-        finding = findings.setdefault(final(_key(trial, lead)), new)
+        finding = findings.setdefault(final(trial, lead), new)
         finding.checks = list(dict.fromkeys([*finding.checks, violation.check]))
         if trial.id not in finding.trials:
             finding.trials.append(trial.id)

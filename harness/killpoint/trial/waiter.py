@@ -15,7 +15,7 @@ from killpoint.model.history import State
 from killpoint.model.job import Times
 from killpoint.model.waiting import Hold, Limits, Outstanding, Reason, Waiting
 from killpoint.testbed.clock import LONG_TICK, SLOWEST, TICK, Stopwatch
-from killpoint.trial import diagnosis, outstanding
+from killpoint.trial import clean_up_pods, diagnosis, outstanding
 from killpoint.trial.follow_ups import FollowUps
 from killpoint.trial.outstanding import VainWaits
 
@@ -288,3 +288,4 @@ class Waiter:
         for actor in trial.other_actors:
             actor.tend()
         self.follow_ups.run()
+        clean_up_pods.complete(trial)

@@ -12,11 +12,6 @@ from killpoint.base.redact import HIDDEN
 PEM = "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIPv3madeup0for0a0test\n-----END EC PRIVATE KEY-----"
 
 
-@pytest.fixture(autouse=True)
-def nothing_learnt(monkeypatch):
-    monkeypatch.setattr(redact, "_values", redact._Values())
-
-
 @pytest.mark.parametrize(
     ("around", "secret"),
     [

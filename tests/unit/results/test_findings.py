@@ -59,6 +59,13 @@ def test_trials_that_stop_short_join_the_one_that_lacks_most():
     assert (title, sorted(trials)) == ("ConfigMap a is missing after a fault", ["1", "2", "3"])
 
 
+def test_trials_of_different_scenarios_do_not_join():
+    scripts = (partial(operates, names=NAMES[:n]) for n in (0, 2))
+    first, second = (judged(ALL, script, clean=operates, **OPERATOR) for script in scripts)
+    found = findings.group([first, second.model_copy(update={"scenario": "fails"})])
+    assert [finding.violation.alias for finding in found] == ["ConfigMap/a", "ConfigMap/c"]
+
+
 def test_trials_that_each_lose_another_object_stay_apart():
     found = grouped(operates, partial(operates, names="bc"), partial(operates, names="ab"), **OPERATOR)
     assert [finding.violation.alias for finding in found] == ["ConfigMap/a", "ConfigMap/c"]
