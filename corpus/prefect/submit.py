@@ -1,4 +1,4 @@
-"""Submits one flow run with Prefect's Kubernetes worker, as it does for a run that its server hands it."""
+"""Hands Prefect's Kubernetes worker one flow run, as its server would, and then stops the worker."""
 
 import asyncio
 import sys
@@ -14,7 +14,11 @@ async def main():
         KubernetesWorker.get_default_base_job_template(), {"namespace": sys.argv[1], "image": "prefect"}
     )
     configuration.prepare_for_flow_run(flow_run)
-    print(await KubernetesWorker(work_pool_name="pool").run(flow_run, configuration))
+    worker = KubernetesWorker(work_pool_name="pool")
+    try:
+        print(await worker.run(flow_run, configuration))
+    finally:
+        await worker.teardown(None, None, None)
 
 
 asyncio.run(main())

@@ -4,6 +4,7 @@ from killpoint.checks.base import Cause, Check, Judgement, Moment
 from killpoint.kube import objects
 from killpoint.kube.objects import Object
 from killpoint.model import events as e
+from killpoint.model import last_words
 from killpoint.model.history import State
 
 FOREIGN = "killpoint.dev/bystander"  # the finalizer of the fault `add-finalizer`
@@ -43,6 +44,8 @@ def _stuck(judgement: Judgement, now: Moment) -> None:
         since = next(v.at for v in judgement.history.lives()[uid] if objects.terminating(v.object))
         names = ", ".join(owed(obj))
         message = f"It still had the finalizer {names} {now.at - since:.0f} s after its deletion."
+        if failed := last_words.failed_write(judgement.history, since, now.at):
+            message += f" The subject's last try to {failed}"
         judgement.fail(obj, "finalizer-stuck", message)
 
 

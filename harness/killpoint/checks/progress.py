@@ -5,7 +5,7 @@ from itertools import combinations
 
 from killpoint.checks.base import DIFFERING, MISSING, Cause, Check, Judgement, Moment, Violation
 from killpoint.kube import objects
-from killpoint.model import contents, end_states, naming, outcomes
+from killpoint.model import contents, end_states, last_words, naming, outcomes
 from killpoint.model import events as e
 from killpoint.model.baseline import EndState
 from killpoint.model.end_states import GATED
@@ -186,14 +186,10 @@ def _extra_objects(
 def _last_seen(history: History, until: float, waited: float) -> str:
     if not history.job.is_operator:
         return f"The exit statuses were: {', '.join(str(x.code) for x in history.exits if x.at <= until)}."
-    said = f"It got no further in {waited:.0f} s."
     since = min(history.fired().values(), default=0)  # a refusal before the fault did not stop it
-    writes = (r for r in history.requests if r.alias and since <= (r.answered_at or r.at) and r.at <= until)
-    last = {request.write: request for request in writes}
-    for request in sorted((r for r in last.values() if r.error), key=lambda r: r.at)[-1:]:
-        what = f"{request.verb} {naming.shown(request.alias)}"
-        return f"{said} Its last try to {what} got {request.code}: {request.error[:200]}"
-    return said
+    said = f"It got no further in {waited:.0f} s."
+    failed = last_words.failed_write(history, since, until)
+    return f"{said} Its last try to {failed}" if failed else said
 
 
 CHECK = Check(

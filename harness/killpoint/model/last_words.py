@@ -3,6 +3,7 @@
 import math
 import re
 
+from killpoint.model import naming
 from killpoint.model.events import OTHER_ACTORS, Output, RootsDeleted
 from killpoint.model.history import History
 
@@ -13,6 +14,15 @@ _FRAME = re.compile(
 _NO_ERROR = re.compile(r".*\b(INFO|DEBUG|level\W+(info|debug))\b")  # a log of progress
 _NO_RIGHT = re.compile(r"User \S+ cannot|is attempting to grant|you can.t ")
 _LINES, _LENGTH = 40, 300
+
+
+def failed_write(history: History, since: float, until: float) -> str:
+    """The last write of that time that failed and was not made good, as in "create Job x got 403: why"."""
+    writes = (r for r in history.requests if r.alias and since <= (r.answered_at or r.at) and r.at <= until)
+    last = {request.write: request for request in writes}
+    for request in sorted((r for r in last.values() if r.error), key=lambda r: r.at)[-1:]:
+        return f"{request.verb} {naming.shown(request.alias)} got {request.code}: {request.error[:200]}"
+    return ""
 
 
 def forbidden(history: History) -> str:

@@ -307,3 +307,34 @@ def test_the_pods_that_end_a_job_are_meant_to_end_and_work_for_no_other_pod():
 
     [history, *_] = clean_runs(script, **OPERATOR)
     assert list(map(objects.name, history.with_role(history.state(), "finisher"))) == ["driver", "of-a-job"]
+
+
+def test_a_stuck_finalizer_quotes_the_write_that_was_refused():
+    def script(t):
+        root = t.appear("Widget", "job", root=True, metadata={"finalizers": ["example.com/clean-up"]})
+        t.mark(e.SETTLED)
+        t.record(e.RootsDeleted())
+        t.change(root, metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+        t.write("update", root, code=403, error="the namespace is being terminated")
+        t.mark(e.END)
+
+    [violation] = judged("finalizers", script, **OPERATOR).violations
+    assert violation.message.endswith("update Widget job got 403: the namespace is being terminated")
+
+
+@pytest.mark.parametrize(("is_made_again", "says"), [(True, "made it again"), (False, "gets further")])
+def test_an_object_that_is_made_again_is_told_from_one_that_was_never_deleted(is_made_again, says):
+    def script(t, has_fault=True):
+        root = t.appear("Widget", "job", root=True)
+        scratch = t.create("ConfigMap", "scratch", owner=root)
+        if is_made_again or not has_fault:
+            t.delete(scratch)
+        if has_fault:
+            t.kill(restart=True)
+        if has_fault and is_made_again:
+            t.create("ConfigMap", "scratch", owner=root)
+        t.end()
+
+    [violation] = judged("progress", script, clean=partial(script, has_fault=False), **OPERATOR).violations
+    assert violation.cause == "never-removed"
+    assert says in violation.message
