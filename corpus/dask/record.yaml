@@ -77,6 +77,10 @@ sweeps:
     may-find:
       no-owner DaskWorkerGroup/sum-default: group-leak
       never-made Deployment/sum-default-worker-*: group-leak
+  - name: deleted
+    options: --faults kill-after=delete-root@create:DaskWorkerGroup --patience 10
+    finds:
+      no-owner DaskWorkerGroup/sum-default: group-leak
   - name: whole
     whole: true
     recorded: false

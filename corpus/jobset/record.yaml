@@ -9,3 +9,7 @@ sweeps:
   - name: whole
     whole: true
     options: --only train
+  - name: flavors
+    options: >-
+      --only kueue --checks flavor-persistence --patience 10
+      --faults remove-label@create:Job/train-workers-0,remove-label@create:Job/train-leader-0+kill-after@create:Job/train-leader-0

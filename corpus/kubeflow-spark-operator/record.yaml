@@ -16,11 +16,29 @@ bugs:
     cause: >-
       `reconcileNewSparkApplication` writes the status only after the submission, and `submitSparkApplication` takes
       the driver that already exists for a failed one.
+    seen: The second create of the driver gets 409, and the state goes to `FAILED` while the first driver is still there.
+    rate: 10
+  stays-invalidating:
+    what: If one delete fails after an update, the application stays `INVALIDATING`, and the update never takes effect.
+    cause: >-
+      `reconcileInvalidatingSparkApplication` only logs the error of `deleteSparkResources`, and does not ask to be
+      called again.
+    seen: No write follows the refused delete, and the old driver runs on.
+    rate: 10
+  stays-pending-rerun:
+    what: After a kill during the submission that follows an update, the application stays `PENDING_RERUN`.
+    cause: >-
+      `reconcilePendingRerunSparkApplication` waits for the old driver to go, and takes the new one for it. Nothing
+      deletes that one.
+    seen: The restarted operator writes nothing, and the driver stays Pending without its ConfigMaps.
+    rate: 10
 sweeps:
-  - name: submission
-    options: --only application --faults kill-before@6 --patience 5
+  - name: update
+    options: --only application --update larger.yaml --faults kill-after@create:Pod,reject=500@delete:Pod --patience 10
     finds:
       false-failure SparkApplication/sum: submitted-twice
+      other-status SparkApplication/sum: stays-invalidating
+      never-made Service/sum-*-driver-svc: stays-pending-rerun
   - name: whole
     whole: true
     options: --only application

@@ -35,6 +35,14 @@ bugs:
       server's 503, whose `status` is `Failure`, as the job's.
     seen: *kubectl
     rate: 10
+  redis-job-refused:
+    reports: {kuberay#3388: "https://github.com/ray-project/kuberay/issues/3388"}
+    what: A namespace that holds a fault-tolerant RayCluster is never deleted, with no fault at all.
+    cause: >-
+      `rayClusterReconcile` removes its finalizer only once a Job has cleaned up Redis, and a namespace that is being
+      deleted refuses that Job. The fix is a timeout.
+    seen: Each create of the Job gets 403, and the RayCluster keeps its finalizer.
+    rate: 10
 sweeps:
   - name: finished
     version: 1.5.0
@@ -53,3 +61,11 @@ sweeps:
     finds:
       kept-after-end PodGroup/ray-job-pg: release-not-retried
       false-failure RayJob/job: status-from-503
+  - name: namespace
+    version: 1.5.0
+    options: --only redis --delete namespace --faults kill-after@1 --patience 15
+    finds:
+      finalizer-stuck RayCluster/ray: redis-job-refused
+  - name: namespace-fixed
+    options: --only redis --delete namespace --faults kill-after@1
+    fixed: [redis-job-refused]

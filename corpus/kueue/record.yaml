@@ -16,6 +16,12 @@ bugs:
     cause: "`ValidateUpdate` in the webhooks of both kinds checks an update only if the new object has the label."
     seen: It was confirmed with kubectl.
     rate: 10
+  cores-uncounted:
+    reports: {kueue#15833: "https://github.com/kubernetes-sigs/kueue/pull/15833"}
+    what: The CPUs of a SparkApplication that gives `cores` are not counted, with no fault at all.
+    cause: "`addCPURequests` in `sparkapplication_podset.go` reads only `coreRequest`, though Spark then asks for `cores`."
+    seen: The Workload's admission has only memory, while the driver's pod asks for a CPU.
+    rate: 10
 sweeps:
   - name: cluster
     options: &cluster >-
@@ -33,6 +39,19 @@ sweeps:
       pod-restarted Pod/job-*-head-*: label-removed
     may-find:
       pod-restarted Pod/job-*-workers-worker-*#2: label-removed
+  - name: spark
+    version: 0.19.2
+    install:
+      pip: [pyspark==4.3.0]
+      module: github.com/kubeflow/spark-operator/v2@v2.6.1
+      build: {spark-operator: ./cmd/operator}
+      env: {SPARK_HOME: $SITE/pyspark}
+    command: >-
+      sweep --subject ../kubeflow-spark-operator/subject.yaml --install $SOURCE/charts/spark-operator-chart
+      --with kueue@$VERSION
+    options: --only kueue --image *spark-operator*=spark-operator --checks quota --faults kill-after@create:Service --patience 5
+    finds:
+      uncounted SparkApplication/sum: cores-uncounted
   - name: controllers
     version: 0.19.2
     whole: true
