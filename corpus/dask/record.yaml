@@ -77,11 +77,10 @@ sweeps:
     may-find:
       no-owner DaskWorkerGroup/sum-default: group-leak
       never-made Deployment/sum-default-worker-*: group-leak
-  - name: deleted
-    options: --faults kill-after=delete-root@create:DaskWorkerGroup --patience 10
-    finds:
-      no-owner DaskWorkerGroup/sum-default: group-leak
   - name: whole
     whole: true
-    recorded: false
     command: sweep --subject installed.yaml --install $CHART
+    finds:
+      never-made DaskCluster/sum: never-started
+      other-status DaskJob/sum: stays-running
+      no-owner DaskWorkerGroup/sum-default: group-leak

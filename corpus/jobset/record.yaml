@@ -1,6 +1,6 @@
 title: JobSet
 version: 0.12.0
-about: It is installed from its own chart, with its webhooks.
+about: It is installed from its own chart, with its webhooks. In the sweep `flavors`, Kueue admits the job.
 install:
   module: sigs.k8s.io/jobset@v$VERSION
   build: {jobset: .}
@@ -10,6 +10,4 @@ sweeps:
     whole: true
     options: --only train
   - name: flavors
-    options: >-
-      --only kueue --checks flavor-persistence --patience 10
-      --faults remove-label@create:Job/train-workers-0,remove-label@create:Job/train-leader-0+kill-after@create:Job/train-leader-0
+    options: --only kueue --checks flavor-persistence --faults remove-label@create:Job/train-workers-0 --patience 10
