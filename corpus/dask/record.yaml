@@ -47,6 +47,11 @@ bugs:
     cause: "`daskjob_create_components` takes any DaskCluster of that name for its own."
     seen: *kubectl
     rate: 10
+  status-falls-back:
+    what: After a kill, a job whose runner is Running stays `ClusterCreated`.
+    cause: >-
+      `daskjob_create_components` runs again and always sets `ClusterCreated`, even if the runner's handler has just
+      set `Running`.
   group-leak:
     what: A DaskWorkerGroup leaks if its DaskCluster is deleted just after making it.
     cause: "`daskcluster_create_components` creates it with no owner, and `daskworkergroup_create` adds one later."
@@ -77,6 +82,11 @@ sweeps:
     may-find:
       no-owner DaskWorkerGroup/sum-default: group-leak
       never-made Deployment/sum-default-worker-*: group-leak
+  - name: restart
+    options: --faults kill-after@create:Pod --patience 10
+    may-find:
+      other-status DaskJob/sum: status-falls-back
+      no-owner DaskWorkerGroup/sum-default: group-leak
   - name: whole
     whole: true
     command: sweep --subject installed.yaml --install $CHART

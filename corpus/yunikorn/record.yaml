@@ -16,10 +16,14 @@ bugs:
     cause: >-
       `pkg/cache/context.go` sorts pods by their creation time in whole seconds, with no tie-break, and the first pod
       defines the application.
+    seen: Of the 20 such gangs in a trial, between 10 and 18 get no placeholder after the restart. The rate is of whole trials.
+    rate: 10
   placeholders-kept:
     reports: {YUNIKORN-588: "https://issues.apache.org/jira/browse/YUNIKORN-588"}
     what: A failed driver's placeholders keep their capacity for 30 s.
     cause: Nothing releases them until the application's `completingTimeout` has passed.
+    seen: The first delete of a placeholder comes 30 s after the driver has failed.
+    rate: 10
 sweeps:
   - name: suites
     finds:
