@@ -2,7 +2,8 @@ title: Kueue
 version: 0.17.8
 about: >-
   Kueue admits the RayClusters and RayJobs of KubeRay 1.8.0. The sweep `job` also looks for the kind of SPARK-59769, and
-  finds no later pod that lacks its flavor.
+  finds no later pod that lacks its flavor. In `spark` it admits a SparkApplication, and in `controllers` it is the
+  subject itself, installed from its own chart.
 install:
   module: github.com/ray-project/kuberay/ray-operator@v1.8.0
   build: {ray-operator: .}
@@ -55,8 +56,8 @@ sweeps:
   - name: controllers
     version: 0.19.2
     whole: true
-    recorded: false
     install:
       module: sigs.k8s.io/kueue@v$VERSION
       pinned: [kueue]
     command: sweep --subject subject.yaml --subject-version $VERSION --install $SOURCE/charts/kueue
+    options: --faults kill-after --patience 10

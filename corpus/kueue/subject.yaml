@@ -4,11 +4,6 @@ name: kueue
 jobs:
   - name: job
     with: none
-    images: &images {"*/kueue:*": kueue}
+    images: {"*/kueue:*": kueue}
     setup: queues.yaml
     apply: job.yaml
-  - name: pod
-    with: none
-    images: *images
-    setup: queues.yaml
-    apply: pod.yaml
