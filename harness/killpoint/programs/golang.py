@@ -125,7 +125,10 @@ def _package(module: Module, program: str) -> str:
 
 def build_flags(module: Module) -> list[str]:
     """No debug information. The standard library is always optimised, so that all modules share it."""
-    compiler = ["all=-dwarf=false"] if module.optimised else ["all=-N -l -dwarf=false", "std=-dwarf=false"]
+    usual = (
+        "-dwarf=false -c=1"  # packages compile side by side already, and threads within one cost a fifth more
+    )
+    compiler = [f"all={usual}"] if module.optimised else [f"all=-N -l {usual}", f"std={usual}"]
     variables = (f"-X {name}={module.expand(value)}" for name, value in module.variables.items())
     return [
         *("-mod=readonly", "-buildvcs=false", "-trimpath"),
