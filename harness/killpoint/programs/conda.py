@@ -5,7 +5,6 @@ import platform
 import re
 from pathlib import Path
 
-from killpoint.base import loop
 from killpoint.base.errors import Unavailable
 from killpoint.base.progress import step
 from killpoint.programs import cache
@@ -23,7 +22,10 @@ def _download(package: Package, folder: Path) -> None:
     if machine != "Linux x86_64":
         raise Unavailable(f"{package.name} is pinned for Linux x86_64 only, and this is {machine}")
 
-    from rattler import Channel, Client, package_streaming  # slow to import, and a warm cache never needs it
+    # They are slow to import, and with a warm cache the cluster starts without them.
+    from rattler import Channel, Client, package_streaming
+
+    from killpoint.base import loop
 
     channel = os.environ.get("KILLPOINT_CONDA_CHANNEL") or "conda-forge"
     file = f"{package.name}-{package.version}-{package.build}.{package.format}"

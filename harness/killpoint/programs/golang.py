@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
 from packaging.version import Version
 
 from killpoint.base.errors import Unavailable
@@ -169,6 +168,8 @@ def manifests_file(module: Module) -> Path:
     """A JSON list of the module's manifests. Getting it compiles nothing."""
 
     def fill(folder: Path) -> None:
+        import yaml  # with a warm cache the cluster starts without it
+
         with (
             _workspace(module) as workspace,
             step(f"Downloading the manifests of {module.name} {module.version}", 10),

@@ -159,7 +159,8 @@ class Proxy:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         upgrade = "Upgrade" in request.headers and request.headers["Upgrade"].lower() != "h2c"
         try:
-            body = b"" if upgrade else await request.clone(client_max_size=MAX_BODY).read()
+            has_body = request.body_exists and not upgrade
+            body = await request.clone(client_max_size=MAX_BODY).read() if has_body else b""
         except web.HTTPRequestEntityTooLarge:
             return whole(refusal(413, f"killpoint's proxy takes bodies of up to {MAX_BODY} bytes"))
         asked = wire.parse(request.method, request.path, request.query, request.content_type, body)
@@ -169,14 +170,16 @@ class Proxy:
         if self._admission.has_ended(caller):  # it was killed while its body arrived
             return self._drop(request)
 
-        record = self._listener.saw(actor, replace(call, namespace=asked.namespace), request.path, kind, body)
+        is_moved = call.namespace != asked.namespace
+        as_asked = replace(call, namespace=asked.namespace) if is_moved else call
+        record = self._listener.saw(actor, as_asked, request.path, kind, body)
         if body and (forbidden or call.dry_run or call.is_upkeep):
             withholding.learn_manifest(wire.contents(body), kind)
         if forbidden:
             self._listener.answered(record, code=403, error=forbidden)
             return whole(refusal(403, forbidden))
         url = self._upstream.url(request.raw_path)
-        if call.namespace != asked.namespace:
+        if is_moved:
             url = self._upstream.url(call.path).with_query(request.query)
             url = url.update_query(watch="true") if call.verb == "watch" else url
             body = wire.moved(body, call.namespace) if body else body
