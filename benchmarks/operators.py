@@ -30,4 +30,4 @@ def kuberay(bench: Bench) -> Iterator[Row]:
 
 
 def jobset(bench: Bench) -> Iterator[Row]:
-    yield _all_faults(bench, "jobset")
+    yield _all_faults(bench, "jobset", "--only", "train")

@@ -25,6 +25,7 @@ _WAITING = 64  # trials that have given up their slot, and have yet to end
 _MANY_VERSIONS = 2000
 _WORTH_A_CLUSTER = 5  # seconds: trials that are shorter take turns faster than control planes start
 _SECONDS_A_VERSION = 0.02  # of processor time in the cluster and in killpoint, a rough estimate
+_SECONDS_A_CLUSTER = 4  # the same, to start a control plane and to run it for one trial
 
 
 def is_heavy(clean: History) -> bool:
@@ -81,6 +82,7 @@ class TrialPool:
             clean.requests[0].at - (0 if sweep.job.install else clean.starts[0].at) if clean.requests else 0
         )
         work = (2 if sweep.job.has(["returns"]) else 1) * start + _SECONDS_A_VERSION * len(clean.versions)
+        work += _SECONDS_A_CLUSTER if own_cluster.is_needed(self._testbed, sweep.job) else 0
         return clean.seconds + trials * work / min(self.width, len(os.sched_getaffinity(0)))
 
     def keep_apart(self, sweep: Sweep) -> None:

@@ -28,11 +28,14 @@ class _Cores:
         self._idle = self._all = 0
 
     def have_time(self) -> bool:
-        """Whether they have been idle for some of the time since the last look."""
-        ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
-        idle, every = ticks[3] - self._idle, sum(ticks) - self._all
-        self._idle, self._all = ticks[3], sum(ticks)
-        return idle > _IDLE_SHARE * every
+        """Whether those that killpoint may use have been idle for some of the time since the last look."""
+        ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+        rows = map(str.split, Path("/proc/stat").read_text().splitlines())
+        ticks = [list(map(int, row[1:9])) for row in rows if row[0] in ours]
+        idle, every = sum(core[3] for core in ticks), sum(map(sum, ticks))
+        has_time = idle - self._idle > _IDLE_SHARE * (every - self._all)
+        self._idle, self._all = idle, every
+        return has_time
 
 
 _recent_shortage = throttled(_shortage, 0.2)

@@ -64,10 +64,15 @@ class InstalledSubject:
         trial, cluster, job = self._trial, self._cluster, self._trial.history.job
         defined = self._definitions()
         trial.proxy.expects_new_kinds = True
+
+        def is_ready() -> bool:
+            trial.waiter.give_way()  # probes and leader election leave the cores idle for seconds
+            return not any(self._unready())
+
         try:
             self._apply()
             polling.until(
-                lambda: not any(self._unready()),
+                is_ready,
                 f"{job.subject} was not ready",
                 check=self._check,
                 evidence=lambda: "; ".join(self._unready()),

@@ -198,7 +198,7 @@ class Waiter:
                     continue
                 found, looked = self._outstanding(phase, further), (key, waiting.now)
             if waiting.waited > 2 * _SHORT_PAUSE:
-                self._give_way(waiting.waited > allowed.settle + PAUSE)
+                self.give_way(waiting.waited > allowed.settle + PAUSE)
             if not self._is_held() and (reason := waiting.reason(found, is_alive=is_alive)):
                 if reason is Reason.PATIENCE and allowed.patience == self._history.job.times.patience:
                     self._vain.add(self._history, found)
@@ -208,7 +208,7 @@ class Waiter:
     def _linger(self, seconds: float) -> None:
         end = self._waiting.now + seconds
         for _ in self._ticks():
-            self._give_way(seconds > 2 * Times().settle)
+            self.give_way(seconds > 2 * Times().settle)
             if self._waiting.now >= end or not self._trial.subject.alive:
                 return
 
@@ -221,7 +221,7 @@ class Waiter:
         now = Moment(phase, state, trial.recorder.now(), trial.subject.alive)
         return outstanding.find(self._history, now) | {("", what) for what in own}
 
-    def _give_way(self, is_long_wait: bool) -> None:
+    def give_way(self, is_long_wait: bool = False) -> None:
         """A trial that only waits lets another begin, unless its pods take room on real nodes."""
         if not self._trial.testbed.cluster.has_small_nodes:
             self._give_up_slot(is_long_wait)
