@@ -11,9 +11,7 @@ from killpoint.cli.options import SiteValues
 # aiohttp reads the system's certificates twice, for defaults that killpoint never uses.
 # pydantic reads the metadata of every installed package, to look for plugins.
 _WHILE_IMPORTING = {"SSL_CERT_FILE": os.devnull, "PYDANTIC_DISABLE_PLUGINS": "1"}
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-# Every read of a TLS connection asks for 256 KiB, which would cost system calls with lower thresholds.
-_MALLOC = {_M_ARENA_MAX: 2, _M_MMAP_THRESHOLD: 2**19, _M_TRIM_THRESHOLD: 2**22}
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def _run_as_batch_work() -> None:
@@ -26,7 +24,7 @@ def _run_as_batch_work() -> None:
 def _return_memory() -> None:
     """glibc would keep a heap for every few threads, and in those the buffers of each closed connection."""
     with contextlib.suppress(AttributeError):  # another C library
-        for option, value in _MALLOC.items():
+        for option, value in ((_M_ARENA_MAX, 2), (_M_MMAP_THRESHOLD, 128 * 1024)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
