@@ -52,6 +52,8 @@ bugs:
     cause: >-
       `daskjob_create_components` runs again and always sets `ClusterCreated`, even if the runner's handler has just
       set `Running`.
+    seen: The restarted operator writes `Running`, then `ClusterCreated`, and no further status.
+    rate: 10
   group-leak:
     what: A DaskWorkerGroup leaks if its DaskCluster is deleted just after making it.
     cause: "`daskcluster_create_components` creates it with no owner, and `daskworkergroup_create` adds one later."
@@ -84,8 +86,9 @@ sweeps:
       never-made Deployment/sum-default-worker-*: group-leak
   - name: restart
     options: --faults kill-after@create:Pod --patience 10
-    may-find:
+    finds:
       other-status DaskJob/sum: status-falls-back
+    may-find:
       no-owner DaskWorkerGroup/sum-default: group-leak
   - name: whole
     whole: true
