@@ -28,6 +28,10 @@ def client(*arguments: object) -> list[str]:
     return [sys.executable, str(CLIENTS), *map(str, arguments)]
 
 
+def _amount(value: float, unit: str) -> str:
+    return f"{value:.3g} {unit}" if value < 999.5 else f"{value:,.0f} {unit}"
+
+
 @dataclass(frozen=True)
 class Row:
     HEADERS: ClassVar = ("measure", "killpoint", "baseline", "ratio", "target", "holds")
@@ -40,7 +44,7 @@ class Row:
     least: float | None = None  # how many times faster
 
     def cells(self) -> list[str]:
-        value = f"{self.value:.3g} {self.unit}"
+        value = _amount(self.value, self.unit)
         if self.baseline is None:
             target, holds = f"≤ {self.most} {self.unit}", self.value <= (self.most or 0)
             return [
@@ -53,7 +57,7 @@ class Row:
         ratio = self.baseline / self.value if self.least else self.value / self.baseline
         target = f"≥ {self.least}" if self.least else f"≤ {self.most}"
         holds = ratio >= self.least if self.least else ratio <= (self.most or 0)
-        baseline = f"{self.baseline:.3g} {self.unit}"
+        baseline = _amount(self.baseline, self.unit)
         return [self.measure, value, baseline, f"{ratio:.2f}", target, "yes" if holds else "NO"]
 
 

@@ -13,7 +13,6 @@ from killpoint.engine.slots import ClusterLock, Slots
 from killpoint.engine.sweep import Sweep
 from killpoint.faults import Chain
 from killpoint.model.history import History
-from killpoint.model.job import Job
 from killpoint.results.store import Store
 from killpoint.testbed import own_cluster
 from killpoint.testbed.testbed import Testbed
@@ -74,6 +73,14 @@ class TrialPool:
         is_copy = not (job.has_program or self._testbed.is_hosted(job))  # it sees its own trial's pods alone
         return sweep.crowds(self._testbed) or not (is_copy or self._parallel.get(job.model_dump_json()))
 
+    def _moves_to_spare(self, sweep: Sweep, chain: Chain) -> bool:
+        """An operator's trials last long, and one that needs the cluster alone would wait for all."""
+        job = sweep.job
+        if not (self._has_spares and job.is_operator and job.has_program) or self.takes_turns(sweep):
+            return False
+        is_shared = not (job.runs_containers or job.model_dump_json() in self._on_spares)
+        return is_shared and any(fault.exclusive for fault in chain)
+
     def estimate(self, sweep: Sweep, clean: History, trials: int) -> float:
         """About how many seconds some trials take. They wait side by side, and share the cores."""
         if self.takes_turns(sweep):
@@ -119,7 +126,8 @@ class TrialPool:
         key = _key(sweep, blank, chain, attempt)
         with self._lock:
             if key not in self._played:
-                threads = self._in_turn if self.takes_turns(sweep) else self._threads
+                in_turn = self.takes_turns(sweep) or self._moves_to_spare(sweep, chain)
+                threads = self._in_turn if in_turn else self._threads
                 self._played[key] = threads.submit(self._play, sweep, blank, chain)
             return self._played[key]
 
@@ -138,7 +146,7 @@ class TrialPool:
     def _play(self, sweep: Sweep, blank: History, chain: Chain) -> Played:
         job = sweep.job.model_dump_json()
         limits = [self._cores, self._slots] if job in self._heavy else [self._slots]
-        with Slots(limits) as slots, self._testbed_for(sweep.job, blank, chain) as testbed:
+        with Slots(limits) as slots, self._testbed_for(sweep, blank, chain) as testbed:
             testbed.check_cancelled()
             history = Trial(testbed, blank, chain, self._vain[job], slots.give_up).play(sweep.scenario)
         self._testbed.check_cancelled()  # half a trial is no result
@@ -146,12 +154,13 @@ class TrialPool:
         return self._store.save_history(sweep.trial_id(chain), history)
 
     @contextlib.contextmanager
-    def _testbed_for(self, job: Job, blank: History, chain: Chain) -> Iterator[Testbed]:
+    def _testbed_for(self, sweep: Sweep, blank: History, chain: Chain) -> Iterator[Testbed]:
+        job = sweep.job
         self._testbed.check_cancelled()
         if own_cluster.is_needed(self._testbed, job):
             with own_cluster.if_needed(self._testbed, job) as testbed:
                 yield testbed
-        elif job.model_dump_json() in self._on_spares:
+        elif job.model_dump_json() in self._on_spares or self._moves_to_spare(sweep, chain):
             with self._spares.lend(job) as testbed:
                 yield testbed
         else:

@@ -1,4 +1,4 @@
-"""Further control planes, for subjects that no namespace can isolate."""
+"""Further control planes, for subjects and faults that no namespace can isolate."""
 
 import contextlib
 import threading
