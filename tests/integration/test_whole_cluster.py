@@ -167,3 +167,14 @@ def test_a_cluster_scoped_root_that_the_operator_edits_at_once_is_no_bystander(
     history = history_of(trials["clean"])
     assert history.roots
     assert not history.given().keys() & set(history.roots)
+
+
+def test_a_generated_name_keeps_its_alias_after_a_collection_is_deleted(sweep, history_of):
+    source = """
+    path = f"/api/v1/namespaces/{api.namespace}/configmaps"
+    api.ensure(pod("driver"))
+    api._request("DELETE", path + "?labelSelector=old")
+    api._request("POST", path, {"metadata": {"generateName": "part-"}})
+    """
+    history = history_of(sweep(program(source), faults="kill-after@3", checks=COLLECTION)["kill-after-3"])
+    assert history.writes()[-1].alias == "ConfigMap/part-*"

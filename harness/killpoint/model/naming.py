@@ -153,7 +153,8 @@ class Aliases:
     def of(self, request: Request) -> str:
         """The alias for a write that is about to be made. Say how it went with `answered`."""
         key = request.kind or request.resource, request.namespace, request.name
-        if known := self._named.get(key):
+        is_new = request.generate_name and not request.name  # a deleted collection has no name either
+        if not is_new and (known := self._named.get(key)):
             return known
         name = of_request(request, self._trial_id)
         unmet = (p for p in self._names if p not in self._taken)
