@@ -126,9 +126,9 @@ class TrialPool:
         key = _key(sweep, blank, chain, attempt)
         with self._lock:
             if key not in self._played:
-                in_turn = self.takes_turns(sweep) or self._moves_to_spare(sweep, chain)
-                threads = self._in_turn if in_turn else self._threads
-                self._played[key] = threads.submit(self._play, sweep, blank, chain)
+                moves = self._moves_to_spare(sweep, chain)
+                threads = self._in_turn if moves or self.takes_turns(sweep) else self._threads
+                self._played[key] = threads.submit(self._play, sweep, blank, chain, moves=moves)
             return self._played[key]
 
     def share(self, sweep: Sweep, blank: History, chain: Chain, other: Chain) -> Played:
@@ -143,10 +143,12 @@ class TrialPool:
                 self.finished += 1
         return self._played[key].result()
 
-    def _play(self, sweep: Sweep, blank: History, chain: Chain) -> Played:
+    def _play(self, sweep: Sweep, blank: History, chain: Chain, *, moves: bool) -> Played:
         job = sweep.job.model_dump_json()
         limits = [self._cores, self._slots] if job in self._heavy else [self._slots]
-        with Slots(limits) as slots, self._testbed_for(sweep, blank, chain) as testbed:
+        # Those that move take turns already, and each would queue behind all the other trials again.
+        slots = Slots([] if moves else limits)
+        with slots, self._testbed_for(sweep, blank, chain, moves=moves) as testbed:
             testbed.check_cancelled()
             history = Trial(testbed, blank, chain, self._vain[job], slots.give_up).play(sweep.scenario)
         self._testbed.check_cancelled()  # half a trial is no result
@@ -154,13 +156,13 @@ class TrialPool:
         return self._store.save_history(sweep.trial_id(chain), history)
 
     @contextlib.contextmanager
-    def _testbed_for(self, sweep: Sweep, blank: History, chain: Chain) -> Iterator[Testbed]:
+    def _testbed_for(self, sweep: Sweep, blank: History, chain: Chain, *, moves: bool) -> Iterator[Testbed]:
         job = sweep.job
         self._testbed.check_cancelled()
         if own_cluster.is_needed(self._testbed, job):
             with own_cluster.if_needed(self._testbed, job) as testbed:
                 yield testbed
-        elif job.model_dump_json() in self._on_spares or self._moves_to_spare(sweep, chain):
+        elif moves or job.model_dump_json() in self._on_spares:
             with self._spares.lend(job) as testbed:
                 yield testbed
         else:
