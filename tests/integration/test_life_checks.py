@@ -216,6 +216,34 @@ def test_an_eviction(sweep, body, cause):
 
 
 @schedulers
+@pytest.mark.parametrize("releases", [True, False])
+def test_a_root_that_is_made_again_after_the_end_has_not_ended(sweep, releases):
+    source = f"""
+    import contextlib
+    spec = dict(queue=api.namespace, minMember=1, minResources=dict(cpu="1"))
+    next_start = 0
+    while not time.sleep(0.2):
+        for root in api.items("Application"):
+            if "done" in root["metadata"].get("labels", ()):
+                continue
+            group = owned_by(root, manifest("PodGroup", dict(name="group"), spec=spec))
+            group = api.get("PodGroup", "group") or api.create(group)
+            if time.time() > next_start:
+                driver = api.get("Pod", "driver") or api.create(owned_by(root, pod("driver")))
+                if driver["status"]["phase"] in ("Succeeded", "Failed"):
+                    next_start = time.time() + 60
+                    {releases} and api.delete(group)
+                    with contextlib.suppress(ApiError):
+                        api.merge(root, dict(metadata=dict(labels=dict(done="yes"))))
+    """
+    keys = {"schedulers": "volcano", "checks": "quota", "roles": {"driver": "role=driver"}, "settle": 3}
+    trials = sweep(program(source), faults="recreate@patch:Application", whole_life=True, **keys, **OPERATOR)
+    assert any(name.startswith("completes.recreate") for name in trials)
+    kept = {name: {("quota", "kept-after-end")} for name in ("completes.clean", "fails.clean")}
+    assert failures(trials) == ({} if releases else kept)
+
+
+@schedulers
 def test_a_pod_whose_pod_group_is_gone_runs_uncounted(sweep):
     source = """
     driver = pod("driver", schedulerName="volcano")

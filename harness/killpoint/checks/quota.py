@@ -57,11 +57,17 @@ def idle_holders(history: History, state: State, *, or_about_to: bool = False) -
     """What holds capacity for a job that is over, though its root is kept."""
     graph = owners.Graph(history, state)
     roots = [root for root in history.with_role(state, "root") if not objects.terminating(root)]
-    finished = history.of(e.FinishBegan)
-    is_over = any(outcomes.ended(root) if outcomes.reports(root) else finished for root in roots)
-    if not is_over or graph.live_pods():
+    if not any(_is_over(history, root) for root in roots) or graph.live_pods():
         return []
     return reservations.holders(history, state, or_about_to=or_about_to)
+
+
+def _is_over(history: History, root: Object) -> bool:
+    """Where its status does not say, it is once killpoint has ended its pods. A later root is a new job."""
+    if outcomes.reports(root):
+        return outcomes.ended(root)
+    made_again = [each.at for each in history.of(e.RootReplaced) if each.uid == objects.uid(root)]
+    return any(began.at > max(made_again, default=0) for began in history.of(e.FinishBegan))
 
 
 def _kept(judgement: Judgement, state: State, waited: float) -> None:
