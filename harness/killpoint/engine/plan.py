@@ -46,7 +46,7 @@ def places(clean: History, plan: Sequence[Step], where: str) -> dict[int, Place]
     """By number, the steps that a sweep visits."""
     pairs = zip(plan, clean.writes(), strict=True)
     return {
-        step.number: Place(clean, write, step)
+        step.number: Place(clean, write, step, plan)
         for step, write in pairs
         if not step.varies and WHERE[where](clean, write)
     }
@@ -98,9 +98,10 @@ def revealed(history: History) -> dict[Step, Place]:
     times = {(step.stage, step.write): step.occurrence for step in history.plan}
     # Making an object again is the code that made it first, and a write that varies cannot be found again.
     old = {step.write for step in history.plan if step.creates or step.varies}
+    steps = history.steps()
     return {
-        step: Place(history, write, step)
-        for step, write in zip(history.steps(), history.writes(), strict=True)
+        step: Place(history, write, step, steps)
+        for step, write in zip(steps, history.writes(), strict=True)
         if since is not None and write.at > since and step.write not in old and step.phase
         if 0 < step.occurrence - times.get((step.stage, step.write), 0) <= _MORE_TIMES
     }

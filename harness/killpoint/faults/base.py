@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
@@ -96,6 +96,7 @@ class Place:
     history: History
     write: Request
     step: Step
+    steps: Sequence[Step]  # all of that trial's, with which of them vary, where that is known
 
     @cached_property
     def state(self) -> State:

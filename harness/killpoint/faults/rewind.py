@@ -124,7 +124,7 @@ class Rewind(Fault):
     def fits(self, place: Place) -> bool:
         history, step = place.history, place.step
         if self.moment.isdigit():  # at the end of that step's phase, when there is most to undo
-            numbers = [each.number for each in history.steps() if each.stage == step.stage]
+            numbers = [each.number for each in place.steps if each.stage == step.stage and not each.varies]
             if int(self.moment) not in numbers[:-1] or step.number != numbers[-1]:
                 return False
         return not self.lacks(history.job) and _can_be_misled(history)

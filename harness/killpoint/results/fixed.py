@@ -93,9 +93,10 @@ def _suited(spec: str, clean: History, faulted: History) -> set[int]:
         (check.scenario, check.where) == (clean.scenario, "everywhere") for check in CHECKS.values()
     )
     sweeps_deletion = clean.job.roles.has_finisher and not clean.of(Updated)
+    steps = faulted.clean_steps()
     return {
         step.number
-        for step, write in zip(faulted.clean_steps(), clean.writes(), strict=False)
+        for step, write in zip(steps, clean.writes(), strict=False)
         if not step.varies and (is_whole or (step.stage and (sweeps_deletion or step.phase != END)))
-        if fault is None or fault.fits(faults.Place(clean, write, step))
+        if fault is None or fault.fits(faults.Place(clean, write, step, steps))
     }

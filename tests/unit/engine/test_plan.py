@@ -128,3 +128,18 @@ def test_a_root_that_the_subject_has_just_deleted_cannot_be_deleted_again():
     planned = spelt(plan.trials(chains, plan.places(runs[0], steps, "everywhere"), len(steps)))
     assert [each for each in planned if each.endswith("@3")] == ["kill-before=delete-root@3"]
     assert "kill-after=delete-root@2" in planned
+
+
+def test_a_rewind_to_a_step_comes_at_the_last_one_that_does_not_vary():
+    def races(t):
+        root = t.create("Pod", "driver", root=True)
+        t.record(e.Request(verb="list", resource="pods", code=200, allows_stale=True))
+        t.create("ConfigMap", "settings", owner=root)
+        if t.run == 1:
+            t.patch(root, status={"phase": "Running"})
+        t.end()
+
+    runs = clean_runs(races, rerun=True)
+    steps, _ = baseline.steps(runs)
+    visited = plan.places(runs[0], steps, "everywhere")
+    assert spelt(plan.trials(faults.parse(["rewind=1"]), visited, len(steps))) == ["rewind=1@2"]
