@@ -43,6 +43,14 @@ bugs:
       deleted refuses that Job. The fix is a timeout.
     seen: Each create of the Job gets 403, and the RayCluster keeps its finalizer.
     rate: 10
+  second-head:
+    reports: {kuberay#3013: "https://github.com/ray-project/kuberay/issues/3013"}
+    what: An operator that restarts with a stale cache makes a second head pod, and then no longer reconciles the RayCluster.
+    cause: >-
+      `reconcilePods` counts the pods in its cache, and the expectations that guard that count do not outlast the
+      process. Pod names are generated, so nothing refuses the second. `ENABLE_DETERMINISTIC_HEAD_POD_NAME=true` avoids it.
+    seen: Two head pods are Running, and each reconcile logs `2 head pods found` and asks for one to be deleted.
+    rate: 10
 sweeps:
   - name: finished
     version: 1.5.0
@@ -69,3 +77,10 @@ sweeps:
   - name: namespace-fixed
     options: --only redis --delete namespace --faults kill-after@1
     fixed: [redis-job-refused]
+  - name: stale-cache
+    options: --only volcano-cluster --checks exactly-once --faults rewind=2 --patience 15
+    finds:
+      surplus Pod/ray-head-*: second-head
+      surplus Pod/ray-workers-worker-*: second-head
+  - name: stale-cache-named-head
+    options: --only named-head --checks exactly-once,progress --faults rewind=2 --patience 15
