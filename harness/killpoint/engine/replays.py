@@ -11,11 +11,12 @@ from killpoint import faults
 from killpoint.base.errors import UsageError
 from killpoint.checks import CHECKS
 from killpoint.clusters.site import Site
-from killpoint.engine import baseline, controls, replay_commands
+from killpoint.engine import baseline, controls, replay_commands, replay_digests
 from killpoint.engine.run import Run
 from killpoint.engine.sweep import Sweep
-from killpoint.model.baseline import Baseline, Contents
+from killpoint.model.baseline import Baseline
 from killpoint.model.history import History
+from killpoint.model.withholding import has_digest
 from killpoint.programs import kubernetes
 from killpoint.report.terminal import printable
 from killpoint.results.models import Environment, TrialResult
@@ -93,7 +94,8 @@ def play(run: Run, stored: Stored) -> None:
     _warn_of_differences(run, stored.environment)
     blank = replace(old, job=sweep.job)
     is_compared = any(CHECKS[name].compares for name in result.examined)
-    if old.baseline and is_compared and any(end.contents for end in old.baseline.ends.values()):
+    learnt = (each.model_dump_json() for each in (old.baseline, *old.controls) if each)
+    if old.baseline and is_compared and any(map(has_digest, learnt)):
         clean = _play(run, sweep, replace(sweep.blank(), profile=old.profile), ())
         blank.baseline = _with_new_digests(old.baseline, clean)
         for_control = replace(blank, controls=[])
@@ -112,16 +114,4 @@ def _play(run: Run, sweep: Sweep, blank: History, chain: faults.Chain) -> Histor
 
 
 def _with_new_digests(stored: Baseline, again: History) -> Baseline:
-    """The stored digests have another run's key, so one more run supplies the values that they stand for."""
-    new, _ = baseline.learn([again])
-    learnt = stored.model_copy(deep=True)
-    for mark, end in learnt.ends.items():
-        for alias, contents in end.contents.items():
-            now = new.ends[mark].contents.get(alias, Contents()).same if mark in new.ends else {}
-            hidden = [path for path, value in contents.same.items() if "hidden:" in (value or "")]
-            contents.same |= {path: now.get(path) for path in hidden}
-    for alias, program in learnt.programs.items():
-        learnt.programs[alias] = {
-            key: value for key, value in new.programs.get(alias, {}).items() if key in program
-        }
-    return learnt
+    return replay_digests.renewed(stored, baseline.learn([again])[0])

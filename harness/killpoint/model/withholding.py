@@ -40,6 +40,14 @@ def is_digest(value: object) -> bool:
     return isinstance(value, str) and value.startswith("hidden:")
 
 
+def has_digest(text: str) -> bool:
+    return bool(_DIGEST.search(text))
+
+
+def without_digests(text: str) -> str:
+    return _DIGEST.sub(redact.HIDDEN, text)
+
+
 def commands(job: Job) -> dict[str, list[str]]:
     return {key: words for key in COMMANDS if (words := getattr(job, key, None))}
 
@@ -100,7 +108,7 @@ def without_edits(text: str) -> str:
         return text[: edit.end()] + redact.HIDDEN
     kept = Withholding("").patch(patch)
     shown = json.dumps(kept, separators=(",", ":"))
-    shown = text[edit.end() : end] if kept == patch else _DIGEST.sub(redact.HIDDEN, shown)
+    shown = text[edit.end() : end] if kept == patch else without_digests(shown)
     return text[: edit.end()] + shown + without_edits(text[end:])
 
 
